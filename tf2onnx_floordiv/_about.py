@@ -1,0 +1,19 @@
+"""What every module shares: the plugin's name, its version and its error."""
+
+NAME = "tf2onnx_floordiv"  # the --extra_opset domain, the stamp's key and the logger
+VERSION = "0.1.0"
+OPSET_VERSION = 1
+
+
+class Error(Exception):
+    """Something the user can mend. The message names the cause in one line."""
+
+
+def summary(error: BaseException) -> str:
+    """Another library's error as one short line."""
+    return " ".join(str(error).split())[:400] or type(error).__name__
+
+
+def missing(module: str) -> str:
+    """What to tell a user who lacks one of the optional dependencies."""
+    return f"{module} is not installed: run `pip install {module}`, or install tf2onnx-floordiv[{module}]"

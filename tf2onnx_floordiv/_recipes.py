@@ -1,0 +1,161 @@
+"""The arithmetic of exact division, once, over a tiny emitter. docs/recipes.md says why each step holds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from ._about import Error
+
+V = TypeVar("V")
+MIN_OPSET = 7
+
+
+class Kind(Enum):
+    """The four divisions. Each value is the type of the node that stands for one until it is lowered."""
+
+    FLOOR_DIV = "ExactFloorDiv"
+    FLOOR_MOD = "ExactFloorMod"
+    TRUNCATE_DIV = "ExactTruncateDiv"
+    TRUNCATE_MOD = "ExactTruncateMod"
+
+    @property
+    def floors(self) -> bool:
+        return self in (Kind.FLOOR_DIV, Kind.FLOOR_MOD)
+
+    @property
+    def is_remainder(self) -> bool:
+        return self in (Kind.FLOOR_MOD, Kind.TRUNCATE_MOD)
+
+
+KINDS = {kind.value: kind for kind in Kind}
+
+
+class Interval(NamedTuple):
+    """Every element lies in low..high, both included."""
+
+    low: int
+    high: int
+
+    @classmethod
+    def of_type(cls, dtype: np.dtype[Any]) -> Interval:
+        return cls(int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
+
+    @property
+    def magnitude(self) -> int:
+        return max(-self.low, self.high)
+
+    def holds(self, value: int) -> bool:
+        return self.low <= value <= self.high
+
+
+def floor_is_truncation(a: Interval, b: Interval) -> bool:
+    """Whether a / b is never a negative fraction."""
+    return (a.low >= 0 and b.low >= 0) or (a.high <= 0 and b.high <= 0) or b.magnitude <= 1
+
+
+class Emitter(Protocol[V]):
+    """Builds expressions. What the result does not depend on is never emitted."""
+
+    def __call__(self, op_type: str, *inputs: V, **attributes: int) -> V: ...
+    def constant(self, value: int, dtype: np.dtype[Any]) -> V: ...
+    def cast(self, value: V, dtype: np.dtype[Any]) -> V: ...
+
+
+@dataclass
+class IntegerDivision(Generic[V]):
+    """Emits the cheapest exact form of one division, given what is known of its operands."""
+
+    op: Emitter[V]
+    dtype: np.dtype[Any]
+    opset: int
+    dividend: Interval
+    divisor: Interval
+    hide_dividend: bool = False  # from optimizers that would rewrite it wrongly
+
+    def emit(self, kind: Kind, a: V, b: V) -> V:
+        a, b = self.op.cast(a, self._work), self.op.cast(b, self._work)
+        a, b, sign = self._make_safe(a, b)
+        if not kind.floors or floor_is_truncation(self.dividend, self.divisor):
+            quotient, remainder = self._truncate(a, b)
+            quotient = self._signed(quotient, sign)
+        elif self._work != self.dtype and not self.divisor.holds(0):
+            quotient, remainder = self._floor_by_shifting(a, b)
+        else:
+            quotient, remainder = self._floor_by_correcting(a, b, sign)
+        return self.op.cast(remainder if kind.is_remainder else quotient, self.dtype)
+
+    @property
+    def _work(self) -> np.dtype[Any]:
+        # 8- and 16-bit arithmetic needs opset 14 and ONNX Runtime 1.21.
+        return np.dtype(np.int32) if self.dtype.itemsize < 4 else self.dtype
+
+    def _number(self, value: int) -> V:
+        return self.op.constant(value, self._work)
+
+    def _signed(self, quotient: V, sign: V | None) -> V:
+        return quotient if sign is None else self.op("Mul", quotient, sign)
+
+    def _make_safe(self, a: V, b: V) -> tuple[V, V, V | None]:
+        """Operands that Div survives, and the sign, if any, that the quotient is still owed.
+
+        MIN / -1 kills the process, so a divisor of -1 becomes 1. A zero divisor stays zero.
+        """
+        op, sign = self.op, None
+        if self.dividend.holds(Interval.of_type(self._work).low) and self.divisor.holds(-1):
+            is_minus_one = op.cast(op("Equal", b, self._number(-1)), self._work)
+            two = op("Add", is_minus_one, is_minus_one)
+            b, sign = op("Add", b, two), op("Sub", self._number(1), two)
+        if self.hide_dividend:
+            # A product with something of b's shape is neither a constant nor a Transpose.
+            factor = op.cast(op("Equal", b, b), self._work) if sign is None else sign
+            a, sign = op("Mul", a, factor), None
+        return a, b, sign
+
+    def _truncate(self, a: V, b: V) -> tuple[V, V]:
+        """C's quotient and remainder: -7, 3 gives -2, -1."""
+        quotient = self.op("Div", a, b)
+        return quotient, self.op("Sub", a, self.op("Mul", quotient, b))
+
+    def _floor_by_shifting(self, a: V, b: V) -> tuple[V, V]:
+        """a // b = (a + k*b) / b - k, with k so large that nothing negative is rounded. Needs spare bits."""
+        op = self.op
+        smallest_divisor = min(abs(self.divisor.low), abs(self.divisor.high))
+        k = self._number(self.dividend.magnitude // smallest_divisor + 1)
+        quotient, remainder = self._truncate(op("Add", a, op("Mul", k, b)), b)
+        return op("Sub", quotient, k), remainder
+
+    def _floor_by_correcting(self, a: V, b: V, sign: V | None) -> tuple[V, V]:
+        """Step down by one where the remainder's sign is opposite to b's: -7, 3 gives -2 - 1, -1 + 3."""
+        op = self.op
+        quotient, remainder = self._truncate(a, b)
+        step = op.cast(self._opposes_divisor(remainder, a, b, op("Mul", quotient, b)), self._work)
+        return op("Sub", self._signed(quotient, sign), step), op("Add", remainder, op("Mul", step, b))
+
+    def _opposes_divisor(self, remainder: V, a: V, b: V, product: V) -> V:
+        op = self.op
+        # Less takes no integers before opset 9. A float keeps a value's order against 0 and 1.
+        ordered = self._work if self.opset >= 9 else np.dtype(np.float32)
+        remainder, zero = op.cast(remainder, ordered), op.constant(0, ordered)
+        if self.divisor.low >= 0 or self.divisor.high <= 0:
+            compare = "Less" if self.divisor.low >= 0 else "Greater"
+            return op(compare, a, product) if self.opset >= 9 else op(compare, remainder, zero)
+        # r < 0 for a positive b, and not r < 1 for a negative one. Boolean steps cost almost nothing.
+        negative = op("Less", op.cast(b, ordered), zero)
+        positive = op("Equal", negative, op.constant(0, np.dtype(bool)))
+        return op("Equal", op("Less", remainder, op.cast(negative, ordered)), positive)
+
+
+def truncate_floats(op: Emitter[V], kind: Kind, a: V, b: V, dtype: np.dtype[Any], opset: int) -> V:
+    """C's trunc(a / b) and fmod(a, b), with infinities, NaN and signed zeros."""
+    if kind.is_remainder:
+        if opset < 10:
+            raise Error(f"an exact float remainder needs ONNX's Mod: export with opset 10 or newer, not {opset}")
+        return op("Mod", a, b, fmod=1)
+    quotient = op("Div", a, b)
+    negative = op.cast(op("Less", quotient, op.constant(0, dtype)), dtype)
+    sign = op("Sub", op.constant(1, dtype), op("Add", negative, negative))
+    return op("Mul", op("Floor", op("Mul", quotient, sign)), sign)
