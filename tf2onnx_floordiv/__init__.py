@@ -9,16 +9,24 @@ from . import _about, _activation
 from ._about import Error
 from ._activation import disabled
 
-__all__ = ["OPSET", "Error", "disabled"]
+__all__ = ["OPSET", "AuditReport", "Error", "RepairReport", "VerifyReport", "audit", "disabled", "repair", "verify"]
 __version__ = _about.VERSION
 
 _activation.activate()
 
 if TYPE_CHECKING:
+    from ._audit import AuditReport, audit
+    from ._repair import RepairReport, repair
+    from ._verify import VerifyReport, verify
     from .handlers._hooks import OPSET
 else:
     # These load on first use: the import may run at interpreter start-up, and must stay light.
-    _LAZY = {"OPSET": ".handlers._hooks"}
+    _LAZY = {
+        "OPSET": ".handlers._hooks",
+        **dict.fromkeys(("AuditReport", "audit"), "._audit"),
+        **dict.fromkeys(("RepairReport", "repair"), "._repair"),
+        **dict.fromkeys(("VerifyReport", "verify"), "._verify"),
+    }
 
     def __getattr__(name: str) -> object:
         if name not in _LAZY:

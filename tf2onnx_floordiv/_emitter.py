@@ -78,10 +78,16 @@ class GraphEmitter:
             return self.constant(value.array, dtype)
         return self._node(dtype, "Cast", (value,), {"to": helper.np_dtype_to_tensor_dtype(dtype)})
 
+    def unfolded(self, value: Expression) -> Expression:
+        """The same value, but what is computed from it stays a node even if it is a constant."""
+        if value.array is None:
+            return value
+        name = value.name or self._constants.name(value.array)
+        return self._built.setdefault(name, Expression(value.dtype, name))
+
     def __call__(self, op_type: str, *inputs: Expression, **attributes: int) -> Expression:
         dtype = np.dtype(bool) if op_type in ("Less", "Greater", "Equal") else inputs[0].dtype
-        is_disguise = op_type == "Equal" and inputs[0] is inputs[1]  # there to keep optimizers from seeing a constant
-        if op_type in _FOLDS and all(x.array is not None for x in inputs) and not is_disguise:
+        if op_type in _FOLDS and all(x.array is not None for x in inputs):
             return self.constant(_FOLDS[op_type](*(x.array for x in inputs)), dtype)
         return self._node(dtype, op_type, inputs, attributes)
 

@@ -12,6 +12,7 @@ from ._about import Error
 
 V = TypeVar("V")
 MIN_OPSET = 7
+_FLOAT = np.dtype(np.float32)
 
 
 class Kind(Enum):
@@ -63,6 +64,7 @@ class Emitter(Protocol[V]):
     def __call__(self, op_type: str, *inputs: V, **attributes: int) -> V: ...
     def constant(self, value: int, dtype: np.dtype[Any]) -> V: ...
     def cast(self, value: V, dtype: np.dtype[Any]) -> V: ...
+    def unfolded(self, value: V) -> V: ...
 
 
 @dataclass
@@ -111,7 +113,7 @@ class IntegerDivision(Generic[V]):
             b, sign = op("Add", b, two), op("Sub", self._number(1), two)
         if self.hide_dividend:
             # A product with something of b's shape is neither a constant nor a Transpose.
-            factor = op.cast(op("Equal", b, b), self._work) if sign is None else sign
+            factor = op.cast(op("Equal", op.unfolded(b), b), self._work) if sign is None else sign
             a, sign = op("Mul", a, factor), None
         return a, b, sign
 
@@ -138,7 +140,7 @@ class IntegerDivision(Generic[V]):
     def _opposes_divisor(self, remainder: V, a: V, b: V, product: V) -> V:
         op = self.op
         # Less takes no integers before opset 9. A float keeps a value's order against 0 and 1.
-        ordered = self._work if self.opset >= 9 else np.dtype(np.float32)
+        ordered = self._work if self.opset >= 9 else _FLOAT
         remainder, zero = op.cast(remainder, ordered), op.constant(0, ordered)
         if self.divisor.low >= 0 or self.divisor.high <= 0:
             compare = "Less" if self.divisor.low >= 0 else "Greater"
@@ -155,7 +157,12 @@ def truncate_floats(op: Emitter[V], kind: Kind, a: V, b: V, dtype: np.dtype[Any]
         if opset < 10:
             raise Error(f"an exact float remainder needs ONNX's Mod: export with opset 10 or newer, not {opset}")
         return op("Mod", a, b, fmod=1)
-    quotient = op("Div", a, b)
+    if dtype == np.float16:
+        # ONNX Runtime computes halves as floats and skips the rounding between steps, unless a mover intervenes.
+        rounded = op.cast(op("Div", op.cast(a, _FLOAT), op.cast(b, _FLOAT)), dtype)
+        quotient = op("Reshape", rounded, op("Shape", rounded))
+    else:
+        quotient = op("Div", a, b)
     negative = op.cast(op("Less", quotient, op.constant(0, dtype)), dtype)
     sign = op("Sub", op.constant(1, dtype), op("Add", negative, negative))
     return op("Mul", op("Floor", op("Mul", quotient, sign)), sign)

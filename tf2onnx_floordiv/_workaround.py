@@ -1,6 +1,6 @@
 """Recognises the formula that circulates for this bug, which is right only where Div truncates:
 
-    where(a * b >= 0, a // b, -abs(a) // abs(b) - cast(abs(a) % abs(b) != 0))
+where(a * b >= 0, a // b, -abs(a) // abs(b) - cast(abs(a) % abs(b) != 0))
 """
 
 from __future__ import annotations

@@ -1,0 +1,165 @@
+"""Makes the inputs that expose rounding bugs: negative integers, and sizes that divide by nothing."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Callable
+
+import numpy as np
+
+from ._about import Error
+from ._signature import Array, Inputs, Spec, show_shape
+
+MAX_BYTES = 2**28  # of one trial's inputs; more is refused
+_ELEMENT_BUDGET = 2**20  # open dimensions shrink until a trial has no more
+# Mostly odd, prime or just off round. The few round ones serve models that accept nothing else.
+_SIZES = (1, 2, 3, 5, 7, 8, 11, 13, 17, 24, 31, 32, 33, 63, 64, 65, 97, 127, 129, 224, 257, 401, 1023, 1280, 1601, 4001)
+_Axis = tuple[str, int]
+_Layout = list[list[_Axis]]  # groups of dimensions that are kept equal
+
+# A signature does not say which open dimensions must agree, so TensorFlow is asked about these, loosest first.
+_TIES: list[Callable[[str, int, int], object]] = [
+    lambda name, axis, rank: (name, axis),
+    lambda name, axis, rank: (name, axis) if axis else "batch",
+    lambda name, axis, rank: axis,
+    lambda name, axis, rank: axis - rank,
+    lambda name, axis, rank: min(axis, 1),
+    lambda name, axis, rank: "all",
+]
+
+
+class InputMaker:
+    def __init__(
+        self,
+        specs: list[Spec],
+        shapes: Mapping[str, Sequence[int | None]],
+        ranges: Mapping[str, tuple[float, float]],
+        seed: int,
+    ) -> None:
+        self._specs = {spec.name: spec for spec in specs}
+        self._ranges = ranges
+        self._random = np.random.default_rng(seed)
+        if unknown := {*shapes, *ranges} - set(self._specs):
+            raise Error(f"the model has no input {min(unknown)!r}: it has {list(self._specs)}")
+        self._shapes = {s.name: _steer(s, shapes.get(s.name)) for s in specs}
+        for spec in specs:
+            _check(spec, ranges.get(spec.name))
+        if sum(math.prod(n or 1 for n in self._shapes[s.name]) * s.dtype.itemsize for s in specs) > MAX_BYTES:
+            raise Error(f"one trial's inputs would exceed {MAX_BYTES >> 20} MiB: use a smaller --shape, or --inputs")
+        self.open_axes = [(name, i) for name, shape in self._shapes.items() for i, n in enumerate(shape) if n is None]
+
+    def trials(self, count: int, accepted: Callable[[Inputs], bool]) -> Iterator[Inputs]:
+        """Endless inputs, in rounds that each go from tiny to large."""
+        layouts = self._layouts()
+        if len(layouts) > 1:
+            layouts = next(([layout] for layout in layouts if any(map(accepted, self._probes(layout)))), layouts)
+        while True:
+            for size in sorted(self._random.choice(_SIZES, min(count, len(_SIZES)), replace=False).tolist()):
+                shapes = self._draw_shapes(layouts[self._random.integers(len(layouts))], size)
+                styles = self._random.integers(7, size=len(shapes) if self._random.integers(2) else 1)
+                pairs = zip(self._specs.values(), itertools.cycle(styles))
+                yield {spec.name: self._draw_values(spec, shapes, style) for spec, style in pairs}
+
+    def _layouts(self) -> list[_Layout]:
+        layouts: list[_Layout] = []
+        for tie in _TIES:
+            groups: dict[object, list[_Axis]] = {}
+            for name, shape in self._shapes.items():
+                declared = self._specs[name].shape or [None] * len(shape)
+                for axis in (axis for axis, size in enumerate(declared) if size is None):
+                    groups.setdefault(tie(name, axis, len(shape)), []).append((name, axis))
+            if list(groups.values()) not in layouts:
+                layouts.append(list(groups.values()))
+        return layouts
+
+    def _probes(self, layout: _Layout) -> Iterator[Inputs]:
+        """Tame inputs whose groups all differ in size, so that only a wrong layout is rejected."""
+        for unit, fill in itertools.product((4, 32, 512), (1, 0)):
+            sizes = [2 + i if self._is_batch(group) else unit * (2 + i) for i, group in enumerate(layout)]
+            shapes = self._fit(layout, sizes)
+            yield {
+                name: self._draw_values(spec, shapes, 0)
+                if name in self._ranges
+                else np.full(shapes[name], fill, spec.dtype)
+                for name, spec in self._specs.items()
+            }
+
+    def _is_batch(self, group: list[_Axis]) -> bool:
+        return all(axis == 0 for _, axis in group) and any(len(self._shapes[name]) > 1 for name, _ in group)
+
+    def _draw_shapes(self, layout: _Layout, size: int) -> dict[str, tuple[int, ...]]:
+        """One group takes `size`. The others stay modest, batches most of all, to keep real models quick."""
+        modest = [n for n in _SIZES if n <= min(size, 257)][-5:]
+        batches = [n for n in (1, 2, 3, 4, 5) if n <= size and n * size <= 2048] or [1]
+        sizes = [int(self._random.choice(batches if self._is_batch(group) else modest)) for group in layout]
+        if others := [i for i, group in enumerate(layout) if not self._is_batch(group)]:
+            sizes[self._random.choice(others)] = size
+        elif layout:
+            row = max(math.prod(n or 1 for n in shape) for shape in self._shapes.values())
+            sizes[self._random.integers(len(layout))] = (
+                size if size * row <= 2**13 else int(self._random.integers(1, 5))
+            )
+        return self._fit(layout, sizes)
+
+    def _fit(self, layout: _Layout, sizes: list[int]) -> dict[str, tuple[int, ...]]:
+        while True:
+            chosen = {}
+            for group, size in zip(layout, sizes):
+                steered = (n for name, axis in group if (n := self._shapes[name][axis]) is not None)
+                chosen.update(dict.fromkeys(group, next(steered, size)))
+            shapes = {
+                name: tuple(chosen[name, axis] if n is None else n for axis, n in enumerate(shape))
+                for name, shape in self._shapes.items()
+            }
+            elements = sum(map(math.prod, shapes.values()))
+            if elements <= _ELEMENT_BUDGET or max(sizes, default=1) == 1:
+                if sum(math.prod(shapes[name]) * s.dtype.itemsize for name, s in self._specs.items()) <= MAX_BYTES:
+                    return shapes
+                layout = [[axis] for group in layout for axis in group]  # steered sizes must not spread this far
+                sizes = [1] * len(layout)
+            else:
+                largest = max(sizes)
+                sizes[sizes.index(largest)] = max(n for n in _SIZES if n < largest)
+
+    def _draw_values(self, spec: Spec, shapes: dict[str, tuple[int, ...]], style: int) -> Array:
+        shape, steered = shapes[spec.name], self._ranges.get(spec.name)
+        if spec.dtype.kind == "f":
+            return np.asarray(self._random.uniform(*(steered or (-1, 1)), shape), spec.dtype)
+        if steered or spec.dtype.kind == "b":
+            low, high = steered or (0, 1)
+            return np.asarray(self._random.integers(int(low), int(high), shape, spec.dtype, endpoint=True))
+        longest = max((shapes[name][axis] for name, axis in self.open_axes), default=16)
+        # Both signs, never zero so that they can divide; then what passes for divisors, lengths, masks and ids.
+        low, high = [(-9, 9), (-99, 99), (-999, 999), (1, 9), (1, longest), (0, 1), (0, 99)][style]
+        values = self._random.integers(low if low >= 0 else 1, min(high, np.iinfo(spec.dtype).max) + 1, shape)
+        if low < 0 and spec.dtype.kind == "i":
+            values = values * self._random.choice([-1, 1], shape)
+        return np.asarray(values, spec.dtype)
+
+
+def _steer(spec: Spec, wanted: Sequence[int | None] | None) -> list[int | None]:
+    if wanted is None:
+        return [None] if spec.shape is None else list(spec.shape)
+    shape = tuple(None if size is None or size < 0 else size for size in wanted)
+    if not spec.admits(shape):
+        raise Error(f"input {spec.name!r} has shape {show_shape(spec.shape)}, so it cannot be {show_shape(shape)}")
+    return [declared if size is None else size for size, declared in zip(shape, spec.shape or shape)]
+
+
+def _check(spec: Spec, steered: tuple[float, float] | None) -> None:
+    if spec.dtype.kind == "O":
+        raise Error(
+            f"input {spec.name!r} is a string, an unsupported type for made-up inputs: give real ones (--inputs)"
+        )
+    if steered is None:
+        return
+    low, high = steered
+    if spec.dtype.kind == "f":
+        fits = max(abs(low), abs(high)) <= min(float(np.finfo(spec.dtype).max), 1e300)
+    else:
+        limits = (0, 1) if spec.dtype.kind == "b" else (np.iinfo(spec.dtype).min, np.iinfo(spec.dtype).max)
+        fits = limits[0] <= low and high <= limits[1] and low % 1 == high % 1 == 0
+    if not (fits and low <= high):
+        raise Error(f"the range {low} to {high} is empty or does not fit input {spec.name!r}, which is {spec.dtype}")
