@@ -1,0 +1,34 @@
+"""The checks of CI: lint, and the suite on the three supported stacks."""
+
+import nox
+
+nox.options.sessions = ["lint", "tests"]
+nox.options.error_on_missing_interpreters = True
+
+STACKS = {
+    "oldest": ("3.9", "tensorflow-cpu==2.12.0 tf2onnx==1.14.0 onnx==1.14.0 onnxruntime==1.14.1 setuptools<80"),
+    "middle": ("3.11", "tensorflow-cpu==2.15.1 tf2onnx==1.16.1 onnx==1.16.2 onnxruntime==1.18.1 numpy<2"),
+    "newest": ("3.11", "tensorflow-cpu==2.22.0 tf2onnx==1.17.0 onnx==1.24.0 onnxruntime==1.32.0"),
+}
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    session.install("ruff==0.17.8", "mypy==2.5.0", "onnx==1.24.0", "numpy==2.4.6")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("mypy")
+
+
+@nox.session
+@nox.parametrize(("python", "pins"), list(STACKS.values()), ids=list(STACKS))
+def tests(session: nox.Session, pins: str) -> None:
+    session.install(*pins.split(), "--editable", ".[test]")
+    session.run("pytest", "-n", "2", "-m", "", *session.posargs)  # with the tests that install the package
+
+
+@nox.session(python=STACKS["oldest"][0])
+def golden(session: nox.Session) -> None:
+    """Write saved_models/ again."""
+    session.install(*STACKS["oldest"][1].split())
+    session.run("python", "saved_models/write.py")

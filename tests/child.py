@@ -1,0 +1,38 @@
+"""ONNX Runtime in a child process, since a wrong export can kill the process that runs it."""
+
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from functools import cache
+
+
+@cache
+def _pool():
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
+def _run(model, feeds, optimize):
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    if not optimize:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    try:
+        session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        if not isinstance(feeds, dict):
+            feeds = {spec.name: array for spec, array in zip(session.get_inputs(), feeds)}
+        return session.run(None, feeds)
+    except Exception as error:
+        raise RuntimeError(str(error)) from None  # the runtime's own errors do not cross processes
+
+
+def run(model, feeds, optimize=True):
+    """Raises RuntimeError if the runtime fails or dies."""
+    source = model.SerializeToString() if hasattr(model, "graph") else str(model)
+    try:
+        return _pool().submit(_run, source, feeds, optimize).result()
+    except BrokenProcessPool:
+        _pool.cache_clear()
+        raise

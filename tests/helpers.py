@@ -1,0 +1,137 @@
+import contextlib
+import functools
+import io
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import tensorflow as tf
+import tf2onnx
+from child import run
+
+import tf2onnx_floordiv
+from tf2onnx_floordiv._cli import main
+
+ROOT = Path(__file__).parent.parent
+SAVED = ROOT / "saved_models"
+GOLDEN = {path.parent.name: json.loads(path.read_text()) for path in sorted(SAVED.glob("*/cases.json"))}
+TOUCHED = [name for name, golden in GOLDEN.items() if golden["wrong_on_stock"]]
+INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+PORTABLE = {"Div", "Add", "Sub", "Mul", "Less", "Greater", "Equal", "Cast"}
+ORT_VERSION = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
+RUNNABLE = [name for name in INTEGERS if ORT_VERSION >= (1, 21) or name not in ("uint32", "uint64")]
+_SCRATCH = tempfile.TemporaryDirectory()
+
+
+def ints(*values, dtype=np.int32):
+    return np.array(values, dtype)
+
+
+def spec_of(value):
+    """Every dimension is dynamic: static shapes are folded before any handler runs, which hides the bug."""
+    return value if isinstance(value, tf.TensorSpec) else tf.TensorSpec([None] * value.ndim, value.dtype)
+
+
+def export(function, *examples, stock=False, **options):
+    specs = [tf.TensorSpec(s.shape, s.dtype, name) for s, name in zip(map(spec_of, examples), "abcdef")]
+    with tf2onnx_floordiv.disabled() if stock else contextlib.nullcontext():
+        return tf2onnx.convert.from_function(tf.function(function, autograph=False), specs, **options)[0]
+
+
+def in_tensorflow(function, *arrays):
+    return [tensor.numpy() for tensor in tf.nest.flatten(function(*map(tf.constant, arrays)))]
+
+
+def assert_same(actual, expected):
+    assert len(actual) == len(expected)
+    for got, wanted in zip(actual, expected):
+        assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
+        np.testing.assert_array_equal(got, wanted)
+
+
+def assert_exact(function, *arrays, **options):
+    model = export(function, *arrays, **options)
+    onnx.checker.check_model(model, full_check=True)
+    expected = in_tensorflow(function, *arrays)
+    for optimize in (True, False):
+        assert_same(run(model, arrays, optimize), expected)
+    return model
+
+
+def as_lists(arrays):
+    return [array.tolist() for array in arrays]
+
+
+def operators(model):
+    return Counter(node.op_type for node in model.graph.node)
+
+
+def stamp(model):
+    return {entry.key: entry.value for entry in model.metadata_props}.get("tf2onnx_floordiv")
+
+
+def save(model, path):
+    onnx.save(model, str(path))
+    return path
+
+
+def workaround(a, b, test_remainder=lambda r: tf.not_equal(r, 0)):
+    step = tf.cast(test_remainder(abs(a) % abs(b)), tf.int32)
+    return tf.where(a * b >= 0, a // b, -abs(a) // abs(b) - step)
+
+
+def cli(*arguments):
+    """The command's exit code, standard output and standard error."""
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        code = main([str(argument) for argument in arguments])
+    return code, out.getvalue(), err.getvalue()
+
+
+def assert_refused(result, *words):
+    code, _, err = result
+    assert code == 2
+    assert len(err.splitlines()) == 1
+    assert all(word in err for word in words), err
+
+
+def python(*arguments, cwd=None, **environment):
+    command = [sys.executable, *map(str, arguments)]
+    environment = {name: value for name, value in {**os.environ, **environment}.items() if value is not None}
+    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+
+
+@functools.cache
+def golden_export(name, stock=False):
+    path = Path(_SCRATCH.name, f"{name}.{'stock' if stock else 'exact'}.onnx")
+    with tf2onnx_floordiv.disabled() if stock else contextlib.nullcontext():
+        assert cli("convert", "--saved-model", SAVED / name, "--output", path)[0] == 0
+    return path
+
+
+def golden_cases(name):
+    """Each case's inputs, and its outputs in the order of the export."""
+    signature = tf.saved_model.load(str(SAVED / name)).signatures["serving_default"]
+    specs, results = signature.structured_input_signature[1], signature.structured_outputs
+    for case in GOLDEN[name]["cases"]:
+        inputs = {key: np.array(value, specs[key].dtype.as_numpy_dtype) for key, value in case["inputs"].items()}
+        yield inputs, [np.array(value, results[key].dtype.as_numpy_dtype) for key, value in case["outputs"].items()]
+
+
+def agree(actual, expected):
+    return len(actual) == len(expected) and all(
+        (x.dtype, x.shape) == (y.dtype, y.shape)
+        and (np.allclose(x, y, atol=1e-5) if y.dtype.kind == "f" else np.array_equal(x, y))
+        for x, y in zip(actual, expected)
+    )
+
+
+def matches_golden(model, name):
+    return all(agree(run(model, inputs), outputs) for inputs, outputs in golden_cases(name))

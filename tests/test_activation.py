@@ -1,0 +1,226 @@
+import logging
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import onnx
+import pytest
+import tensorflow as tf
+import tf2onnx
+from child import run
+from helpers import SAVED, as_lists, assert_refused, cli, export, ints, operators, python, stamp, workaround
+
+import tf2onnx_floordiv
+from tf2onnx_floordiv import Error
+
+A, B = ints(3, 7, 10), ints(3)
+RIGHT, WRONG = [[1, 3, 4]], [[1, 2, 3]]
+FLAGS = ["--saved-model", SAVED / "ceildiv", "--output", "model.onnx"]
+EXPORT = """
+specs = [tf.TensorSpec([None], tf.int32, name) for name in "ab"]
+tf2onnx.convert.from_function(tf.function(lambda a, b: -(-a // b), autograph=False), specs, output_path="model.onnx")
+"""
+WAYS = {
+    "import first": (["-c", "import tf2onnx_floordiv, tensorflow as tf, tf2onnx" + EXPORT], {}),
+    "import between": (["-c", "import tf2onnx, tf2onnx_floordiv, tensorflow as tf" + EXPORT], {}),
+    "import last": (["-c", "import tensorflow as tf, tf2onnx.convert, tf2onnx_floordiv" + EXPORT], {}),
+    "extra opset": (["-m", "tf2onnx.convert", *FLAGS, "--extra_opset", "tf2onnx_floordiv:1"], {}),
+    "environment": (["-c", "import tensorflow as tf, tf2onnx" + EXPORT], {"TF2ONNX_FLOORDIV": "1"}),
+    "module": (["-m", "tf2onnx_floordiv", "convert", *FLAGS, "--opset", "13"], {}),
+    "script": ([Path(sys.executable).with_name("tf2onnx-floordiv"), "convert", *FLAGS], {}),
+}
+
+
+def ceildiv(a, b):
+    return -(-a // b)
+
+
+def answer(model):
+    return as_lists(run(model, [A, B]))
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_each_way_switches_it_on_and_says_so(way, tmp_path):
+    arguments, environment = WAYS[way]
+    result = python(*arguments, cwd=tmp_path, **environment)
+    assert result.returncode == 0, result.stderr
+    assert result.stderr.count("tf2onnx_floordiv: replaced 1 division operation") == 1
+    model = onnx.load(str(tmp_path / "model.onnx"))
+    onnx.checker.check_model(model, full_check=True)
+    assert answer(model) == RIGHT
+    assert stamp(model) == tf2onnx_floordiv.__version__
+    assert "tf2onnx_floordiv" not in [opset.domain for opset in model.opset_import]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "environment", "loaded"),
+    [
+        ([], {}, False),
+        ([], {"TF2ONNX_FLOORDIV": "0"}, False),
+        (["/home/me/tf2onnx_floordiv/model"], {}, False),
+        (["--extra_opset=com.microsoft:1,tf2onnx_floordiv:1"], {}, True),
+        (["--extra_opset", "tf2onnx-floordiv:1"], {}, True),
+        ([], {"TF2ONNX_FLOORDIV": "1"}, True),
+    ],
+)
+def test_start_up_imports_the_plugin_only_when_asked_and_nothing_heavy(arguments, environment, loaded, tmp_path):
+    script = (
+        "import sys; print([m for m in ('tf2onnx_floordiv', 'tf2onnx', 'tensorflow', 'numpy') if m in sys.modules])"
+    )
+    result = python("-c", script, *arguments, cwd=tmp_path, **environment)
+    assert result.stdout.strip() == ("['tf2onnx_floordiv']" if loaded else "[]")
+
+
+def test_disabled_gives_stock_on_this_thread_only():
+    elsewhere = []
+    with tf2onnx_floordiv.disabled():
+        stock = export(ceildiv, A, B)
+        thread = threading.Thread(target=lambda: elsewhere.append(export(ceildiv, A, B)))
+        thread.start()
+        thread.join()
+    assert (answer(stock), stamp(stock)) == (WRONG, None)
+    assert answer(elsewhere[0]) == answer(export(ceildiv, A, B)) == RIGHT
+
+
+def test_environment_switches_it_off(monkeypatch):
+    monkeypatch.setenv("TF2ONNX_FLOORDIV", "0")
+    assert answer(export(ceildiv, A, B)) == WRONG
+    monkeypatch.setenv("TF2ONNX_FLOORDIV", "maybe")
+    with pytest.raises(Error, match="must be 1 or 0"):
+        export(ceildiv, A, B)
+
+
+def test_opset_constant_leaves_other_domains_and_the_users_list_alone():
+    extra = [tf2onnx_floordiv.OPSET, onnx.helper.make_opsetid("com.microsoft", 1)]
+    model = export(ceildiv, A, B, extra_opset=extra)
+    assert answer(model) == RIGHT
+    assert {opset.domain for opset in model.opset_import} == {"", "ai.onnx.ml", "com.microsoft"}
+    assert len(extra) == 2
+
+
+def test_another_version_is_a_one_line_error(tmp_path):
+    result = python("-m", "tf2onnx.convert", *FLAGS, "--extra_opset", "tf2onnx_floordiv:2", cwd=tmp_path)
+    assert result.returncode != 0
+    assert "has no version 2: use tf2onnx_floordiv:1" in result.stderr.splitlines()[-1]
+    assert "Traceback" not in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_old_opset_is_an_error():
+    with pytest.raises(Error, match="opset 7 or newer"):
+        export(ceildiv, A, B, opset=6)
+
+
+def test_convert_names_a_missing_model(tmp_path):
+    assert_refused(cli("convert", "--saved-model", tmp_path / "absent"), "absent")
+
+
+@pytest.mark.parametrize("tfonnx", [None, "class Graph: ..."])
+def test_a_tf2onnx_without_our_hook_points_is_a_loud_error(tfonnx, tmp_path):
+    (tmp_path / "tf2onnx").mkdir()
+    (tmp_path / "tf2onnx/__init__.py").write_text("__version__ = '9.0'\n" + ("from . import tfonnx" if tfonnx else ""))
+    if tfonnx:
+        (tmp_path / "tf2onnx/tfonnx.py").write_text(tfonnx)
+    script = ["-c", "import tf2onnx_floordiv, tf2onnx"]
+    result = python(*script, cwd=tmp_path)
+    assert result.returncode == 1
+    assert result.stderr.startswith("tf2onnx-floordiv: error: tf2onnx 9.0 lacks")
+    assert python(*script, cwd=tmp_path, TF2ONNX_FLOORDIV="0").returncode == 0
+
+
+@pytest.mark.parametrize("use", ["import tf2onnx.convert", "from tf2onnx_floordiv._cli import main; main(['convert'])"])
+def test_missing_tensorflow_says_what_to_install(use):
+    script = f"import sys, tf2onnx_floordiv; sys.modules['tensorflow'] = None; {use}"
+    stderr = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    assert "pip install tensorflow" in stderr
+    assert "Traceback" not in stderr
+
+
+def keras_model():
+    a, b = (tf.keras.Input((), dtype="int32", name=name) for name in "ab")
+    return tf.keras.Model([a, b], tf.keras.layers.Lambda(lambda x: ceildiv(*x), output_shape=())([a, b]))
+
+
+def frozen_graph():
+    with tf.Graph().as_default() as graph:
+        tf.identity(ceildiv(*(tf.compat.v1.placeholder(tf.int32, [None], name) for name in "ab")), "y")
+    return graph, {"input_names": ["a:0", "b:0"], "output_names": ["y:0"]}
+
+
+def test_from_keras():
+    class Model(tf.keras.Model):
+        def call(self, a):
+            return ceildiv(a, 3)
+
+    model, _ = tf2onnx.convert.from_keras(Model(), [tf.TensorSpec([None], tf.int32, "a")])
+    assert as_lists(run(model, [A])) == RIGHT
+
+
+@pytest.mark.skipif(tf2onnx.__version__ < "1.17", reason="Keras 3 exports through tf2onnx 1.17")
+def test_keras_3_export(tmp_path):
+    model = keras_model()
+    model([A, A])
+    model.export(str(tmp_path / "model.onnx"), format="onnx")
+    assert answer(tmp_path / "model.onnx") == RIGHT
+
+
+def test_from_graph_def():
+    graph, names = frozen_graph()
+    assert answer(tf2onnx.convert.from_graph_def(graph.as_graph_def(), **names)[0]) == RIGHT
+
+
+def test_process_tf_graph_with_and_without_optimizers():
+    graph, names = frozen_graph()
+    converted = tf2onnx.tfonnx.process_tf_graph(graph, **names)
+    assert answer(converted.make_model("plain")) == RIGHT
+    assert answer(tf2onnx.optimizer.optimize_graph(converted).make_model("optimized")) == RIGHT
+
+
+def test_from_tflite(tmp_path):
+    function = tf.function(lambda a: (-(-a // 3), -a % 4), input_signature=[tf.TensorSpec([None], tf.int32)])
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([function.get_concrete_function()], function)
+    (tmp_path / "model.tflite").write_bytes(converter.convert())
+    model, _ = tf2onnx.convert.from_tflite(str(tmp_path / "model.tflite"))
+    assert sorted(as_lists(run(model, [A]))) == [[1, 1, 2], [1, 3, 4]]
+
+
+def test_the_users_own_handler_wins_and_only_once():
+    model = export(ceildiv, A, B, custom_op_handlers={"FloorDiv": (lambda ctx, node, name, args: node, ["Mul"])})
+    assert operators(model) == {"Neg": 2, "Mul": 1}
+    assert answer(export(ceildiv, A, B)) == RIGHT
+
+
+def warnings_of(caplog, function, **options):
+    export(function, A, B, **options)
+    return [r.getMessage() for r in caplog.records if r.name == "tf2onnx_floordiv" and r.levelno == logging.WARNING]
+
+
+@pytest.mark.parametrize("opset", [7, 11, 15])
+@pytest.mark.parametrize(
+    "function",
+    [
+        workaround,
+        lambda a, b: workaround(a, b, lambda remainder: True),
+        lambda a, b: workaround(a, -3),
+        lambda a, b: workaround(-7, b),
+        lambda a, b: tf.cond(b[0] > 0, lambda: -workaround(-a, b), lambda: a),
+    ],
+)
+def test_the_workaround_gets_a_warning_with_node_and_cure(function, opset, caplog):
+    (message,) = warnings_of(caplog, function, opset=opset)
+    assert "floordiv_1'" in message
+    assert "Remove the workaround" in message
+    assert "onnx_export=False" in message
+
+
+@pytest.mark.parametrize(
+    "function", [ceildiv, lambda a, b: -abs(a) // abs(b) - 1, lambda a, b: tf.where(a > 0, a // b, -a // b - 1)]
+)
+def test_ordinary_formulas_get_no_warning(function, caplog):
+    assert warnings_of(caplog, function) == []
+
+
+def test_a_constant_zero_divisor_gets_a_warning(caplog):
+    (message,) = warnings_of(caplog, lambda a, b: tf.math.floordiv(a, [1, 0, 2], name="bucket"))
+    assert "'bucket' divides by a constant zero" in message
