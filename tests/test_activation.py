@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 import tf2onnx
 from child import run
-from helpers import SAVED, as_lists, assert_refused, cli, export, ints, operators, python, stamp, workaround
+from helpers import SAVED, as_lists, cli, export, ints, operators, python, stamp, workaround
 
 import tf2onnx_floordiv
 from tf2onnx_floordiv import Error
@@ -113,7 +113,9 @@ def test_an_old_opset_is_an_error():
 
 
 def test_convert_names_a_missing_model(tmp_path):
-    assert_refused(cli("convert", "--saved-model", tmp_path / "absent"), "absent")
+    code, _, err = cli("convert", "--saved-model", tmp_path / "absent")
+    assert code == 2
+    assert "absent" in err.splitlines()[-1]
 
 
 @pytest.mark.parametrize("tfonnx", [None, "class Graph: ..."])

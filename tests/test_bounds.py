@@ -1,5 +1,4 @@
 import numpy as np
-import onnx
 from child import run
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,6 +9,7 @@ from tf2onnx_floordiv._graph import Index
 
 TYPES = {TensorProto.INT32: np.int32, TensorProto.INT64: np.int64}
 NUMBERS = st.sampled_from([0, 1, -1, 2, -3, 7, 127, 128, 46341, 2**24 + 1, 2**30, 2**31 - 1, -(2**31)])
+STEPS = ["Mul", "Add", "Sub", "Max", "Min", "Neg", "Abs", "Cast", "Div", "Mod", "%", "Where", "Concat"]
 DIVISORS = st.sampled_from([1, 2, 7, -2, -7, 2**30])
 
 
@@ -38,22 +38,23 @@ class RandomGraph:
         x, y = (self.draw(st.sampled_from(self.values[::-1])) for _ in "xy")
         if self.draw(st.booleans()):
             y = self.constant(self.draw(NUMBERS))
-        op_type = self.draw(st.sampled_from("Mul Add Sub Max Min Neg Abs Cast Div Mod Where Concat % //".split()))
+        op_type = self.draw(st.sampled_from(STEPS))
         if op_type in ("Neg", "Abs"):
             return self.node(op_type, x)
         if op_type == "Cast":
             detour = self.draw(st.sampled_from(["INT8", "UINT16", "INT32", "INT64", "BOOL", "FLOAT"]))
-            return self.node("Cast", self.node("Cast", x, to=getattr(TensorProto, detour)), to=self.dtype)
+            narrow = self.node("Cast", x, to=getattr(TensorProto, detour))
+            return self.node("Cast", self.node("Transpose", narrow), to=self.dtype)  # ONNX Runtime 1.14 merges Casts
         if op_type == "Where":
             return self.node("Where", self.node("Less", "a", x), x, y)
         if op_type == "Concat":
             return self.node("Gather", self.node("Concat", x, y, axis=0), self.constant(self.draw(st.integers(0, 1))))
-        if op_type not in ("Div", "Mod", "%", "//"):
+        if op_type not in ("Div", "Mod", "%"):
             return self.node(op_type, x, y)
         y = self.constant(self.draw(DIVISORS))
         if op_type == "%":
             return self.node("Sub", x, self.node("Mul", self.node("Div", x, y), y))
-        return self.node("Div" if op_type == "//" else op_type, x, y)
+        return self.node(op_type, x, y)
 
     def model(self):
         inputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * 3) for name in "xy"]
@@ -76,7 +77,7 @@ def test_every_value_lies_in_its_interval(data):
     index = Index(model.graph, 13)
     bounds = Bounds(index)
     for value, result in zip(index.main.outputs, run(model, feeds, optimize=False)):
-        assert bounds.of(value, graph.dtype).holds(result.item()), onnx.helper.printable_graph(model.graph)
+        assert bounds.of(value, graph.dtype).holds(result.item()), str(model.graph)
 
 
 def test_a_deep_chain_needs_no_recursion():

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+import tf2onnx
 from child import run
 from helpers import INTEGERS, as_lists, assert_exact, export, ints, operators
 
@@ -59,7 +60,7 @@ def test_our_own_results_are_bounded():
         lambda x, y: dim(x, 0) * dim(y, 0) // 7,
         lambda x, y: dim(x, 0) * 50000 // 7,
         lambda x, y: (dim(x, 0) + (2**31 - 9)) // 7,
-        lambda x, y: tf.cast(tf.cast(dim(x, 0), tf.int16), tf.int32) // 7,
+        lambda x, y: tf.cast(tf.gather(tf.cast(tf.shape(x), tf.int16), 0), tf.int32) // 7,
         lambda x, y: tf.range(dim(x, 0), -9, -7001) % 7 + tf.range(5, -dim(x, 0), -7001)[-1] // 4,
     ],
 )
@@ -69,8 +70,6 @@ def test_sizes_that_turn_negative_are_corrected(function):
 
 
 def test_a_default_that_can_be_fed_is_not_trusted():
-    import tf2onnx
-
     with tf.Graph().as_default() as graph:
         a = tf.compat.v1.placeholder(tf.int32, [None], "a")
         tf.identity(a // tf.compat.v1.placeholder_with_default(2, [], "b"), "y")

@@ -127,7 +127,8 @@ def test_a_lowering_holds_one_div_and_only_portable_operators(dtype, opset):
 
 
 def halve_twice(n):
-    return -(-(-(-n // 2)) // 2)
+    half = -(-n // 2)
+    return -(-half // 2)
 
 
 NINES, FOURS = ints(9, -9), ints(4, 4)
@@ -213,6 +214,18 @@ def test_a_transposed_dividend_with_a_divisor_of_higher_rank(dtype, constant):
     assert_same(run(again, [a, divisor]), in_tensorflow(function, a, divisor))
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: tf.cast(a * 3, tf.int8) // tf.cast(b + 256, tf.int8),
+        lambda a, b: tf.cast(a, tf.int8) // tf.cast(b, tf.int8) % 7,
+        lambda a, b: tf.cast(tf.truncatediv(tf.cast(a * 256, tf.int16), tf.cast(b, tf.int16)), tf.int64),
+    ],
+)
+def test_narrow_values_wrap_between_casts(function):
+    assert_exact(function, ints(-128, 100, -77), ints(-1, 7, 5))
+
+
 def test_unknown_rank():
     model = export(every_division, *[tf.TensorSpec(None, tf.int32)] * 2)
     for a, b in [(np.array(-7, np.int32), ints(2, -2)), (ints(-7, 7).reshape(2, 1, 1), ints(2, -2))]:
@@ -255,9 +268,9 @@ def test_random_shapes_types_and_chains(data):
     divisors = [data.draw(arrays.arrays(dtype, s, elements=values.filter(bool))) for s in shapes.input_shapes[1:]]
     steps = data.draw(st.lists(st.tuples(st.sampled_from(names_for(dtype)), st.booleans()), min_size=1, max_size=3))
 
-    def chain(x, *fed):
+    def chain(x, *fed):  # ONNX Runtime 1.18 mishandles any Div by an empty constant
         for (name, is_constant), constant, tensor in zip(steps, divisors, fed):
-            x = apply(name, x, constant if is_constant else tensor)
+            x = apply(name, x, constant if is_constant and constant.size else tensor)
         return x
 
     assert_exact(chain, a, *divisors, opset=data.draw(st.sampled_from(OPSETS)))

@@ -92,7 +92,7 @@ def divides(a, b, quotient, floors):
     return z3.If(positive, z3.And(remainder >= 0, remainder < size), z3.And(remainder <= 0, remainder > -size))
 
 
-def check(recipes, rounding, dtype, dividend, divisor, opset=15, hide=False, div_floors=False):
+def check(recipes, rounding, dtype, dividend, divisor, opset=15, div_floors=False, **flags):
     """unsat if quotient and remainder are right for all operands in the intervals, sat for a counterexample."""
     dtype = np.dtype(dtype)
     low, high = limits(dtype)
@@ -106,7 +106,7 @@ def check(recipes, rounding, dtype, dividend, divisor, opset=15, hide=False, div
         op = Z3Emitter([*given, *case], div_floors)
         if op.proves(z3.BoolVal(False)):  # outside the intervals
             continue
-        recipe = recipes.IntegerDivision(op, dtype, opset, dividend, divisor, hide)
+        recipe = recipes.IntegerDivision(op, dtype, opset, dividend, divisor, **flags)
         kinds = recipes.Kind[f"{rounding}_DIV"], recipes.Kind[f"{rounding}_MOD"]
         (quotient, _), (remainder, _) = (recipe.emit(kind, (a, dtype), (b, dtype)) for kind in kinds)
         assert not op.proves(z3.BoolVal(False)), "contradictory facts would prove anything"
@@ -134,7 +134,7 @@ OPERANDS = [
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
 @pytest.mark.parametrize("rounding", ROUNDINGS)
 def test_signed_recipes(rounding, dtype, dividend, divisor):
-    for options in ({}, {"opset": 7}, {"hide": True}):
+    for options in ({}, {"opset": 7}, {"hide_dividend": True}):
         assert check(_recipes, rounding, dtype, dividend, divisor, **options) == z3.unsat, options
 
 
@@ -147,7 +147,8 @@ def test_unsigned_recipes(rounding, dtype):
 @pytest.mark.parametrize("divisor", ["any", "positive", "from 7", "negative"])
 @pytest.mark.parametrize("dtype", ["int8", "int16"])
 def test_widened_recipes(dtype, divisor):
-    assert check(_recipes, "FLOOR", dtype, "any", divisor) == z3.unsat
+    for rounding, cast_follows in itertools.product(ROUNDINGS, [False, True]):
+        assert check(_recipes, rounding, dtype, "any", divisor, cast_follows=cast_follows) == z3.unsat
 
 
 @pytest.mark.parametrize("divisor", ["half", "half positive", "half negative"])
@@ -164,7 +165,7 @@ def test_floors_hold_where_the_runtimes_div_floors_too(divisor):
         ('op("Mul", step, b)', "step", "positive"),
         ('"Less" if self.divisor.low >= 0 else "Greater"', '"Less"', "below -1"),
         # Right over unbounded integers, and wrong only because it wraps.
-        ("self._work != self.dtype and ", "", "from 7"),
+        ("elif self._work != self.dtype and ", "elif ", "from 7"),
     ],
 )
 def test_the_proof_fails_for_a_broken_recipe(right, broken, divisor, monkeypatch):

@@ -9,14 +9,15 @@ import numpy as np
 from onnx import TensorProto, numpy_helper
 
 from ._graph import INTEGERS, Index, Node, Value, remainder_parts
-from ._recipes import KINDS, Interval, Kind, floor_is_truncation
+from ._recipes import KINDS, Interval, Kind
 from ._sizes import Dimensions
 
 # The one assumption, made of any tensor whose size the model computes with.
 MAX_DIMENSION = 2**28
 MAX_ELEMENTS = 2**30
 
-_RANGES = {code: Interval.of_type(dtype) for code, dtype in INTEGERS.items()} | {TensorProto.BOOL: Interval(0, 1)}
+_RANGES = {code: Interval.of_type(dtype) for code, dtype in INTEGERS.items()}
+_RANGES[TensorProto.BOOL] = Interval(0, 1)
 _COUNT = Interval(0, MAX_ELEMENTS + (MAX_ELEMENTS >> 16))  # with room for factors rounded to float32
 # At old opsets tf2onnx slices, joins and compares integers as floats, so those keep an interval too.
 _FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE)
@@ -37,7 +38,7 @@ class Bounds:
                 if result.tensor is not None or not (result.dtype in INTEGERS or result.dtype in _FLOATS):
                     continue
                 interval, limits = self._infer(node, position), _RANGES.get(result.dtype)
-                if interval and (not limits or (limits.holds(interval.low) and limits.holds(interval.high))):
+                if interval and (not limits or limits.holds(*interval)):
                     self._known[result] = interval
                     if position == 0 and interval.low >= 0:
                         self._dimensions.visit(node)
@@ -115,7 +116,7 @@ def _arithmetic(op_type: str, operands: list[Interval]) -> Interval | None:
 
 def _remainder(a: Interval, b: Interval, floors: bool) -> Interval:
     largest = max(b.magnitude - 1, 0)
-    if floors or (a.low >= 0 and floor_is_truncation(a, b)):
+    if floors or (a.low >= 0 and b.low >= 0):
         return Interval(0 if b.low >= 0 else -largest, 0 if b.high <= 0 else largest)
     return Interval(-largest, largest)
 

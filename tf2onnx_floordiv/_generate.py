@@ -126,15 +126,16 @@ class InputMaker:
     def _draw_values(self, spec: Spec, shapes: dict[str, tuple[int, ...]], style: int) -> Array:
         shape, steered = shapes[spec.name], self._ranges.get(spec.name)
         if spec.dtype.kind == "f":
-            return np.asarray(self._random.uniform(*(steered or (-1, 1)), shape), spec.dtype)
+            low, high = steered or (-1, 1)
+            return np.asarray(self._random.uniform(low, high, shape), spec.dtype)
         if steered or spec.dtype.kind == "b":
             low, high = steered or (0, 1)
             return np.asarray(self._random.integers(int(low), int(high), shape, spec.dtype, endpoint=True))
         longest = max((shapes[name][axis] for name, axis in self.open_axes), default=16)
         # Both signs, never zero so that they can divide; then what passes for divisors, lengths, masks and ids.
-        low, high = [(-9, 9), (-99, 99), (-999, 999), (1, 9), (1, longest), (0, 1), (0, 99)][style]
-        values = self._random.integers(low if low >= 0 else 1, min(high, np.iinfo(spec.dtype).max) + 1, shape)
-        if low < 0 and spec.dtype.kind == "i":
+        least, most = [(-9, 9), (-99, 99), (-999, 999), (1, 9), (1, longest), (0, 1), (0, 99)][style]
+        values = self._random.integers(least if least >= 0 else 1, min(most, np.iinfo(spec.dtype).max) + 1, shape)
+        if least < 0 and spec.dtype.kind == "i":
             values = values * self._random.choice([-1, 1], shape)
         return np.asarray(values, spec.dtype)
 

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-INTEGERS = {
+INTEGERS: dict[int, np.dtype[Any]] = {
     helper.np_dtype_to_tensor_dtype(dtype): dtype
     for dtype in (np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64))
 }

@@ -9,7 +9,7 @@ from ._about import Error
 from ._bounds import Bounds
 from ._emitter import Constants, Expression, GraphEmitter
 from ._graph import INTEGERS, Index, Node, Value
-from ._recipes import KINDS, IntegerDivision, truncate_floats
+from ._recipes import KINDS, IntegerDivision, Interval, keep_cast, truncate_floats
 
 _CONSTANT, _SIZE, _DATA = range(3)
 
@@ -32,8 +32,14 @@ def lower(index: Index) -> None:
                 return truncate_floats(op, kind, a, b, dtype, index.opset)
             except Error as error:
                 raise Error(f"node {node.name!r}: {error}") from None
+        if dtype.itemsize < 4:
+            a, b = (
+                keep_cast(op, x) if _may_have_wrapped(value, bounds) else x for x, value in zip((a, b), node.inputs)
+            )
         dividend, divisor = (bounds.of(value, code) for value in node.inputs)
-        return IntegerDivision(op, dtype, index.opset, dividend, divisor, tuple(node.inputs) in hidden).emit(kind, a, b)
+        cast_follows = any(user.op_type in ("Cast", "Identity", *KINDS) for user in node.outputs[0].consumers)
+        recipe = IntegerDivision(op, dtype, index.opset, dividend, divisor, tuple(node.inputs) in hidden, cast_follows)
+        return recipe.emit(kind, a, b)
 
     for graph in index.graphs:
         op = GraphEmitter(index, constants)
@@ -47,6 +53,12 @@ def lower(index: Index) -> None:
                 protos.append(node.proto)
         if results:
             graph.set_nodes(protos)
+
+
+def _may_have_wrapped(value: Value, bounds: Bounds) -> bool:
+    """Whether a Cast made this integer from one that may not have fitted."""
+    sources = [source for source in value.operands("Cast") if source.dtype in INTEGERS]
+    return any(not Interval.of_type(INTEGERS[value.dtype]).holds(*bounds.of(x, x.dtype)) for x in sources)
 
 
 def _open_to_fusion(index: Index, bounds: Bounds, divisions: list[Node]) -> set[tuple[Value, ...]]:

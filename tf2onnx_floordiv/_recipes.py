@@ -49,8 +49,8 @@ class Interval(NamedTuple):
     def magnitude(self) -> int:
         return max(-self.low, self.high)
 
-    def holds(self, value: int) -> bool:
-        return self.low <= value <= self.high
+    def holds(self, *values: int) -> bool:
+        return all(self.low <= value <= self.high for value in values)
 
 
 def floor_is_truncation(a: Interval, b: Interval) -> bool:
@@ -77,6 +77,7 @@ class IntegerDivision(Generic[V]):
     dividend: Interval
     divisor: Interval
     hide_dividend: bool = False  # from optimizers that would rewrite it wrongly
+    cast_follows: bool = False  # so the Cast back to a narrow type may be dropped: see keep_cast
 
     def emit(self, kind: Kind, a: V, b: V) -> V:
         a, b = self.op.cast(a, self._work), self.op.cast(b, self._work)
@@ -88,7 +89,7 @@ class IntegerDivision(Generic[V]):
             quotient, remainder = self._floor_by_shifting(a, b)
         else:
             quotient, remainder = self._floor_by_correcting(a, b, sign)
-        return self.op.cast(remainder if kind.is_remainder else quotient, self.dtype)
+        return self.op.cast(remainder if kind.is_remainder else self._wrapped(quotient), self.dtype)
 
     @property
     def _work(self) -> np.dtype[Any]:
@@ -101,13 +102,24 @@ class IntegerDivision(Generic[V]):
     def _signed(self, quotient: V, sign: V | None) -> V:
         return quotient if sign is None else self.op("Mul", quotient, sign)
 
+    def _may_overflow(self, dtype: np.dtype[Any]) -> bool:
+        return self.dividend.holds(Interval.of_type(dtype).low) and self.divisor.holds(-1)
+
+    def _wrapped(self, quotient: V) -> V:
+        """Turn the 128 of a widened int8 -128 // -1 into -128."""
+        if not (self.cast_follows and self._work != self.dtype and self._may_overflow(self.dtype)):
+            return quotient
+        op, limit = self.op, -Interval.of_type(self.dtype).low
+        overflowed = op.cast(op("Equal", quotient, self._number(limit)), self._work)
+        return op("Sub", quotient, op("Mul", overflowed, self._number(2 * limit)))
+
     def _make_safe(self, a: V, b: V) -> tuple[V, V, V | None]:
         """Operands that Div survives, and the sign, if any, that the quotient is still owed.
 
         MIN / -1 kills the process, so a divisor of -1 becomes 1. A zero divisor stays zero.
         """
         op, sign = self.op, None
-        if self.dividend.holds(Interval.of_type(self._work).low) and self.divisor.holds(-1):
+        if self._may_overflow(self._work):
             is_minus_one = op.cast(op("Equal", b, self._number(-1)), self._work)
             two = op("Add", is_minus_one, is_minus_one)
             b, sign = op("Add", b, two), op("Sub", self._number(1), two)
@@ -157,12 +169,16 @@ def truncate_floats(op: Emitter[V], kind: Kind, a: V, b: V, dtype: np.dtype[Any]
         if opset < 10:
             raise Error(f"an exact float remainder needs ONNX's Mod: export with opset 10 or newer, not {opset}")
         return op("Mod", a, b, fmod=1)
-    if dtype == np.float16:
-        # ONNX Runtime computes halves as floats and skips the rounding between steps, unless a mover intervenes.
-        rounded = op.cast(op("Div", op.cast(a, _FLOAT), op.cast(b, _FLOAT)), dtype)
-        quotient = op("Reshape", rounded, op("Shape", rounded))
+    if dtype == np.float16:  # ONNX Runtime computes halves as floats, and would not round the quotient
+        quotient = keep_cast(op, op.cast(op("Div", op.cast(a, _FLOAT), op.cast(b, _FLOAT)), dtype))
     else:
         quotient = op("Div", a, b)
-    negative = op.cast(op("Less", quotient, op.constant(0, dtype)), dtype)
-    sign = op("Sub", op.constant(1, dtype), op("Add", negative, negative))
-    return op("Mul", op("Floor", op("Mul", quotient, sign)), sign)
+    wide = np.dtype(np.float64)  # ONNX Runtime 1.14's float32 Floor is wrong from 2**31 up
+    negative = op.cast(op("Less", quotient, op.constant(0, dtype)), wide)
+    sign = op("Sub", op.constant(1, wide), op("Add", negative, negative))
+    return op.cast(op("Mul", op("Floor", op("Mul", op.cast(quotient, wide), sign)), sign), dtype)
+
+
+def keep_cast(op: Emitter[V], value: V) -> V:
+    """ONNX Runtime 1.14 drops a narrowing Cast that another Cast follows. A Reshape between them keeps it."""
+    return op("Reshape", value, op("Shape", value))

@@ -76,7 +76,7 @@ class Reference:
         return [_array(t.numpy()) for t in tf.nest.flatten(results, expand_composites=True) if t is not None]
 
     def _load(self, path: Any, signature_def: str | None, tag: str | None) -> Any:
-        tags = ["serve"] if tag is None else [tag] if tag else [[]]
+        tags: list[Any] = ["serve"] if tag is None else [tag] if tag else [[]]
         self._owner = self._tf.saved_model.load(os.fspath(path), tags=tags)  # it keeps the variables alive
         names = [name for name in self._owner.signatures if not name.startswith("_")]
         if not names or (signature_def and signature_def not in names):

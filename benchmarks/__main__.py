@@ -1,0 +1,10 @@
+"""`python -m benchmarks [kernels] [models] [divisions] [files]` prints the tables of docs/performance.md."""
+
+import os
+import sys
+from importlib import import_module
+
+if __name__ == "__main__":
+    os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", ORT_DISABLE_TELEMETRY="1")
+    for part in sys.argv[1:] or ["kernels", "models", "divisions", "files"]:
+        import_module(f"benchmarks.{part}").main()

@@ -1,0 +1,61 @@
+from __future__ import annotations
+
+import contextlib
+import logging
+import random
+import statistics
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import onnx
+import onnxruntime
+
+import tf2onnx_floordiv
+
+
+def export(function: Callable[..., Any], specs: Sequence[Any], stock: bool = False) -> onnx.ModelProto:
+    import tensorflow as tf
+    import tf2onnx
+
+    logging.getLogger("tf2onnx_floordiv").setLevel(logging.ERROR)
+    with tf2onnx_floordiv.disabled() if stock else contextlib.nullcontext():
+        return tf2onnx.convert.from_function(tf.function(function, autograph=False), list(specs), opset=15)[0]
+
+
+def runner(model: onnx.ModelProto, feeds: dict[str, Any]) -> Callable[[], Any]:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    return lambda: session.run(None, feeds)
+
+
+def interleaved(calls: dict[str, Callable[[], Any]], rounds: int, repeats: int = 1) -> dict[str, float]:
+    """Median seconds a call. Each round runs every contender, in a new order, so that drift hits all alike."""
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    order = random.Random(0)
+    for _ in range(rounds):
+        for name in order.sample(list(calls), len(calls)):
+            start = time.perf_counter()
+            for _ in range(repeats):
+                calls[name]()
+            times[name].append((time.perf_counter() - start) / repeats)
+    return {name: statistics.median(values) for name, values in times.items()}
+
+
+def time_models(
+    models: dict[str, onnx.ModelProto], feeds: dict[str, Any], rounds: int, repeats: int = 1
+) -> dict[str, float]:
+    """The mean over several sessions of each model, since where a session's buffers lie moves its time by a tenth."""
+    sessions = range(5)
+    times = interleaved(
+        {f"{name} {i}": runner(models[name], feeds) for i in sessions for name in models}, rounds, repeats
+    )
+    return {name: statistics.mean(times[f"{name} {i}"] for i in sessions) for name in models}
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    print(f"\n{title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row), "|", flush=True)

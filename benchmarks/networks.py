@@ -1,0 +1,82 @@
+"""Two networks with dynamic shapes and the divisions that such networks have. Their weights are random."""
+
+from __future__ import annotations
+
+import numpy as np
+import tensorflow as tf
+
+WIDTH, HEADS, WINDOW = 96, 4, 7
+_random = np.random.default_rng(0)
+
+
+def weights(*shape: int) -> tf.Tensor:
+    return tf.constant(_random.normal(size=shape) / np.sqrt(np.prod(shape[:-1])), tf.float32)
+
+
+def dense(x: tf.Tensor, inputs: int, outputs: int) -> tf.Tensor:
+    return tf.matmul(x, weights(inputs, outputs))
+
+
+def normalize(x: tf.Tensor) -> tf.Tensor:
+    mean, variance = tf.nn.moments(x, [-1], keepdims=True)
+    return (x - mean) * tf.math.rsqrt(variance + 1e-5)
+
+
+def feed_forward(x: tf.Tensor) -> tf.Tensor:
+    hidden = dense(normalize(x), WIDTH, 4 * WIDTH)
+    return dense(hidden * tf.sigmoid(hidden), 4 * WIDTH, WIDTH)
+
+
+def attention(x: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
+    shape = [tf.shape(x)[0], tf.shape(x)[1], HEADS, WIDTH // HEADS]
+    normal = normalize(x)
+    q, k, v = (tf.transpose(tf.reshape(dense(normal, WIDTH, WIDTH), shape), [0, 2, 1, 3]) for _ in range(3))
+    mixed = tf.nn.softmax(tf.matmul(q, k, transpose_b=True) / 5 + bias) @ v
+    return dense(tf.reshape(tf.transpose(mixed, [0, 2, 1, 3]), [*shape[:2], WIDTH]), WIDTH, WIDTH)
+
+
+def conformer(x: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Two strided convolutions, padding to whole chunks, then four blocks with chunked attention."""
+    for channels in (80, WIDTH):
+        x = tf.nn.relu(tf.nn.conv1d(x, weights(3, channels, WIDTH), 2, "SAME"))
+        lengths = -(-lengths // 2)
+    x = tf.pad(x, [[0, 0], [0, -tf.shape(x)[1] % 16], [0, 0]])
+    chunk = tf.range(tf.shape(x)[1]) // 16
+    visible = (chunk[:, None] >= chunk) & tf.sequence_mask(lengths, tf.shape(x)[1])[:, None, None]
+    bias = (tf.cast(visible, tf.float32) - 1) * 1e4
+    for _ in range(4):
+        x += feed_forward(x) / 2
+        x += attention(x, bias)
+        gated = dense(normalize(x), WIDTH, WIDTH) * tf.sigmoid(dense(x, WIDTH, WIDTH))
+        x += tf.nn.depthwise_conv2d(gated[:, None], weights(1, 15, WIDTH, 1), [1] * 4, "SAME")[:, 0]
+        x = normalize(x + feed_forward(x) / 2)
+    return x, lengths
+
+
+def windowed_attention(image: tf.Tensor) -> tf.Tensor:
+    """Pads to whole windows, attends within each, and crops again; twice."""
+    batch, height, width = (tf.shape(image)[axis] for axis in range(3))
+    for _ in range(2):
+        x = tf.pad(image, [[0, 0], [0, -height % WINDOW], [0, -width % WINDOW], [0, 0]])
+        rows, columns = tf.shape(x)[1] // WINDOW, tf.shape(x)[2] // WINDOW
+        x = tf.transpose(tf.reshape(x, [batch, rows, WINDOW, columns, WINDOW, WIDTH]), [0, 1, 3, 2, 4, 5])
+        x = attention(tf.reshape(x, [-1, WINDOW**2, WIDTH]), weights(HEADS, WINDOW**2, WINDOW**2))
+        x = tf.transpose(tf.reshape(x, [batch, rows, columns, WINDOW, WINDOW, WIDTH]), [0, 1, 3, 2, 4, 5])
+        image += tf.reshape(x, [batch, rows * WINDOW, columns * WINDOW, WIDTH])[:, :height, :width]
+        image += feed_forward(image)
+    return image
+
+
+# The sizes are round, so that stock's export is right too and both do the same work.
+NETWORKS = {
+    "conformer": (
+        conformer,
+        [tf.TensorSpec([None, None, 80], name="x"), tf.TensorSpec([None], tf.int32, "lengths")],
+        {"x": _random.normal(size=(2, 512, 80)).astype(np.float32), "lengths": np.array([512, 384], np.int32)},
+    ),
+    "windowed attention": (
+        windowed_attention,
+        [tf.TensorSpec([None, None, None, WIDTH], name="image")],
+        {"image": _random.normal(size=(1, 28, 42, WIDTH)).astype(np.float32)},
+    ),
+}
