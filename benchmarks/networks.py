@@ -10,7 +10,7 @@ _random = np.random.default_rng(0)
 
 
 def weights(*shape: int) -> tf.Tensor:
-    return tf.constant(_random.normal(size=shape) / np.sqrt(np.prod(shape[:-1])), tf.float32)
+    return tf.constant(np.random.normal(size=shape) / np.sqrt(np.prod(shape[:-1])), tf.float32)
 
 
 def dense(x: tf.Tensor, inputs: int, outputs: int) -> tf.Tensor:
@@ -37,6 +37,7 @@ def attention(x: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
 
 def conformer(x: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Two strided convolutions, padding to whole chunks, then four blocks with chunked attention."""
+    np.random.seed(0)  # the same weights in every trace
     for channels in (80, WIDTH):
         x = tf.nn.relu(tf.nn.conv1d(x, weights(3, channels, WIDTH), 2, "SAME"))
         lengths = -(-lengths // 2)
@@ -55,6 +56,7 @@ def conformer(x: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
 def windowed_attention(image: tf.Tensor) -> tf.Tensor:
     """Pads to whole windows, attends within each, and crops again; twice."""
+    np.random.seed(0)
     batch, height, width = (tf.shape(image)[axis] for axis in range(3))
     for _ in range(2):
         x = tf.pad(image, [[0, 0], [0, -height % WINDOW], [0, -width % WINDOW], [0, 0]])
