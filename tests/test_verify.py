@@ -5,6 +5,7 @@ import numpy as np
 import onnx
 import pytest
 import tensorflow as tf
+import tf2onnx
 from helpers import GOLDEN, SAVED, TOUCHED, assert_refused, cli, export, golden_export, ints, python, save
 
 from tf2onnx_floordiv import Error, __version__, verify
@@ -117,11 +118,30 @@ def test_rejected_inputs_are_counted_and_too_many_are_no_pass():
         check(lambda x: tf.reshape(x, [-1, 977]), FLOATS)
 
 
+def test_inputs_that_each_take_other_values_still_meet():
+    def ranker(segment, flag, ids, length, offset):
+        picked = tf.gather([3, 4], segment) + tf.gather([5, 6], flag) + tf.gather(tf.range(50), ids)
+        return picked + tf.gather(tf.range(-1, 99), 50 // length) + offset // 4
+
+    specs = [tf.TensorSpec([None, 20], tf.int32)] * 5
+    assert check(ranker, *specs).ran == 40
+    assert not check(ranker, *specs, stock=True)
+
+
+@pytest.mark.parametrize("dtype", [tf.int32, tf.float32])
+def test_a_mask_holds_zeros_and_ones_unless_steered(dtype):
+    specs = [tf.TensorSpec([None], dtype, "attention_mask")]
+    model, _ = tf2onnx.convert.from_function(tf.function(lambda mask: mask * mask), specs)
+    identity = tf.function(lambda mask: mask, specs)
+    assert verify(identity, model)
+    assert not verify(identity, model, ranges={"attention_mask": (0, 9)})
+
+
 def test_a_loop_that_never_ends_in_tensorflow_is_skipped():
     def digits(n):
         return tf.while_loop(lambda n, count: tf.not_equal(n, 0), lambda n, count: (n // 10, count + 1), (n, 0))[1]
 
-    report = check(digits, tf.TensorSpec([], tf.int32), ranges={"a": (-1, 3)}, trials=5)
+    report = check(digits, tf.TensorSpec([], tf.int32), ranges={"a": (-1, 3)}, trials=9)
     assert report.ok
     assert report.skipped > 0
 

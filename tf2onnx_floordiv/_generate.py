@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Callable
 
@@ -16,6 +17,9 @@ MAX_BYTES = 2**28  # of one trial's inputs; more is refused
 _ELEMENT_BUDGET = 2**20  # open dimensions shrink until a trial has no more
 # Mostly odd, prime or just off round. The few round ones serve models that accept nothing else.
 _SIZES = (1, 2, 3, 5, 7, 8, 11, 13, 17, 24, 31, 32, 33, 63, 64, 65, 97, 127, 129, 224, 257, 401, 1023, 1280, 1601, 4001)
+_STYLES = range(7)  # the kinds of integers in _draw_values
+# A mask is often multiplied by -10,000. Any value but 0 and 1 would drown a healthy network in rounding.
+_MASK = re.compile(r"masks?([_:]\d+)?$", re.IGNORECASE)
 _Axis = tuple[str, int]
 _Layout = list[list[_Axis]]  # groups of dimensions that are kept equal
 
@@ -52,15 +56,36 @@ class InputMaker:
 
     def trials(self, count: int, accepted: Callable[[Inputs], bool]) -> Iterator[Inputs]:
         """Endless inputs, in rounds that each go from tiny to large."""
-        layouts = self._layouts()
-        if len(layouts) > 1:
-            layouts = next(([layout] for layout in layouts if any(map(accepted, self._probes(layout)))), layouts)
+        layouts, fitting = self._layouts(), {}
+        for layout in layouts:
+            if tame := next(filter(accepted, self._probes(layout)), None):
+                layouts, fitting = [layout], self._fitting_styles(tame, accepted)
+                break
         while True:
             for size in sorted(self._random.choice(_SIZES, min(count, len(_SIZES)), replace=False).tolist()):
                 shapes = self._draw_shapes(layouts[self._random.integers(len(layouts))], size)
-                styles = self._random.integers(7, size=len(shapes) if self._random.integers(2) else 1)
-                pairs = zip(self._specs.values(), itertools.cycle(styles))
-                yield {spec.name: self._draw_values(spec, shapes, style) for spec, style in pairs}
+                # A probe can be unlucky, so some trials ignore what the probes found.
+                styles = self._draw_styles(fitting if self._random.integers(4) else {})
+                yield {name: self._draw_values(spec, shapes, styles[name]) for name, spec in self._specs.items()}
+
+    def _fitting_styles(self, tame: Inputs, accepted: Callable[[Inputs], bool]) -> dict[str, list[int]]:
+        """The styles that each integer input takes. By chance alone, ids, masks and segments rarely all fit."""
+        shapes = {name: array.shape for name, array in tame.items()}
+        free = [spec for spec in self._specs.values() if spec.dtype.kind in "iu" and spec.name not in self._ranges]
+        fitting: dict[str, list[int]] = {spec.name: [] for spec in free}
+        for style in _STYLES if free else ():
+            drawn = {spec.name: self._draw_values(spec, shapes, style) for spec in free}
+            all_fit = accepted(tame | drawn)
+            for name, array in drawn.items():
+                if all_fit or (len(drawn) > 1 and accepted(tame | {name: array})):
+                    fitting[name].append(style)
+        return fitting
+
+    def _draw_styles(self, fitting: dict[str, list[int]]) -> dict[str, int]:
+        """In half of the trials, all inputs that can take one style share it."""
+        shared = int(self._random.choice(_STYLES)) if self._random.integers(2) else -1
+        choices = {name: fitting.get(name) or _STYLES for name in self._specs}
+        return {name: shared if shared in fit else int(self._random.choice(fit)) for name, fit in choices.items()}
 
     def _layouts(self) -> list[_Layout]:
         layouts: list[_Layout] = []
@@ -125,11 +150,13 @@ class InputMaker:
 
     def _draw_values(self, spec: Spec, shapes: dict[str, tuple[int, ...]], style: int) -> Array:
         shape, steered = shapes[spec.name], self._ranges.get(spec.name)
+        if not steered and (spec.dtype.kind == "b" or _MASK.search(spec.name)):
+            return np.asarray(self._random.integers(2, size=shape), spec.dtype)
         if spec.dtype.kind == "f":
             low, high = steered or (-1, 1)
             return np.asarray(self._random.uniform(low, high, shape), spec.dtype)
-        if steered or spec.dtype.kind == "b":
-            low, high = steered or (0, 1)
+        if steered:
+            low, high = steered
             return np.asarray(self._random.integers(int(low), int(high), shape, spec.dtype, endpoint=True))
         longest = max((shapes[name][axis] for name, axis in self.open_axes), default=16)
         # Both signs, never zero so that they can divide; then what passes for divisors, lengths, masks and ids.
