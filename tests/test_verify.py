@@ -192,6 +192,19 @@ def test_a_keras_model_with_external_data(tmp_path):
         verify(model, tmp_path / "model.onnx")
 
 
+def test_a_keras_model_that_takes_and_gives_dicts():
+    inputs = {name: tf.keras.Input((), dtype="int32", name=name) for name in "ba"}
+    quotient = tf.keras.layers.Lambda(lambda x: x[0] // x[1], output_shape=())([inputs["a"], inputs["b"]])
+    model = tf.keras.Model(inputs, {"q": quotient})
+    assert verify(model, export(lambda a, b: a // b, VECTOR, VECTOR))
+    assert not verify(model, export(lambda a, b: b // a, VECTOR, VECTOR))
+
+
+def test_a_failed_trace_names_its_cause():
+    with pytest.raises(Error, match=r"cannot load .*>: Shape must be rank 1"):
+        verify(tf.function(lambda a: tf.concat([a, a[None]], 0)), export(lambda a: a, VECTOR))
+
+
 def test_strings_must_be_given():
     words = tf.TensorSpec([None], tf.string)
     with pytest.raises(Error, match="unsupported type"):

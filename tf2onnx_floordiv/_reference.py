@@ -41,7 +41,8 @@ class Reference:
         except Error:
             raise
         except Exception as error:  # TensorFlow has no common class for a bad file or a failed trace
-            raise Error(f"TensorFlow cannot load {model}: {summary(error)}") from None
+            cause = Error(str(error).rpartition("Error: ")[2])  # a failed trace begins with its stack
+            raise Error(f"TensorFlow cannot load {model}: {summary(cause)}") from None
         function = self._function
         tensors = function.inputs[: len(function.inputs) - len(function.captured_inputs)]
         declared = [s for s in tf.nest.flatten(function.structured_input_signature) if isinstance(s, tf.TypeSpec)]
@@ -97,7 +98,10 @@ class Reference:
         order = [tensor.name for tensor in getattr(model, "inputs", None) or ()]
         if sorted(order) == sorted(spec.name for spec in specs):
             specs.sort(key=lambda spec: order.index(spec.name))
-        call = tf.function(lambda *x: model(list(x) if len(x) > 1 else x[0], training=False))
+        nesting = getattr(model, "input", None) if len(order) == len(specs) else None
+        if not isinstance(nesting, dict):
+            nesting = specs if len(specs) > 1 else specs[0]
+        call = tf.function(lambda *x: model(tf.nest.pack_sequence_as(nesting, x), training=False))
         self._owner = call
         return call.get_concrete_function(*specs)
 
