@@ -96,10 +96,10 @@ def _counts(findings: Sequence[Finding]) -> str:
 def _table(findings: Sequence[Finding]) -> list[str]:
     if not findings:
         return []
-    rows = [("status", "node", "reason", "reaches")]
+    rows = [("status", "reason", "reaches", "node")]  # names last, since real ones outgrow a line
     for finding in sorted(findings, key=lambda finding: _STATUSES.index(finding.status))[:_MAX_ROWS]:
         outputs = ", ".join(finding.outputs[:3]) + (", ..." if len(finding.outputs) > 3 else "")
-        rows.append((finding.status.replace("_", " "), printable(finding.node), finding.reason, printable(outputs)))
+        rows.append((finding.status.replace("_", " "), finding.reason, printable(outputs), printable(finding.node)))
     widths = [max(map(len, column)) for column in zip(*rows)]
     lines = ["  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in rows]
     if len(findings) > _MAX_ROWS:
