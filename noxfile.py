@@ -4,6 +4,7 @@ import nox
 
 nox.options.sessions = ["lint", "tests"]
 nox.options.error_on_missing_interpreters = True
+nox.options.default_venv_backend = "venv"  # virtualenv no longer makes Python 3.9 environments
 
 STACKS = {
     "oldest": ("3.9", "tensorflow-cpu==2.12.0 tf2onnx==1.14.0 onnx==1.14.0 onnxruntime==1.14.1 setuptools<80"),
