@@ -108,7 +108,7 @@ def test_edges_by_constants(dtype, opset):
 
 
 @pytest.mark.parametrize("opset", OPSETS)
-@pytest.mark.parametrize("dtype", ["int8", "uint16", "int32", "int64"])
+@pytest.mark.parametrize("dtype", RUNNABLE)
 def test_every_opset(dtype, opset):
     values = edges(dtype)[::3]
     values = np.append(values, np.array(-1).astype(dtype))
