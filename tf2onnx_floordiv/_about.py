@@ -9,9 +9,9 @@ class Error(Exception):
     """Something the user can mend. The message names the cause in one line."""
 
 
-def summary(error: BaseException) -> str:
-    """Another library's error as one short line."""
-    return " ".join(str(error).split())[:400] or type(error).__name__
+def summary(error: "BaseException | str") -> str:
+    """Another library's error, or its message, as one short line."""
+    return " ".join(str(error).split())[:400] or ("no message" if isinstance(error, str) else type(error).__name__)
 
 
 def missing(module: str) -> str:

@@ -41,7 +41,7 @@ class Reference:
         except Error:
             raise
         except Exception as error:  # TensorFlow has no common class for a bad file or a failed trace
-            cause = Error(str(error).rpartition("Error: ")[2])  # a failed trace begins with its stack
+            cause = str(error).rpartition("Error: ")[2] or error  # a failed trace begins with its stack
             raise Error(f"TensorFlow cannot load {model}: {summary(cause)}") from None
         function = self._function
         tensors = function.inputs[: len(function.inputs) - len(function.captured_inputs)]
@@ -71,7 +71,7 @@ class Reference:
         except tf.errors.CancelledError:
             raise Rejected(f"no answer in {seconds:.0f} seconds") from None
         except tf.errors.OpError as error:
-            raise Rejected(summary(Rejected(_cause(error.message)))) from None
+            raise Rejected(summary(_cause(error.message))) from None
         finally:
             watchdog.cancel()
         return [_array(t.numpy()) for t in tf.nest.flatten(results, expand_composites=True) if t is not None]

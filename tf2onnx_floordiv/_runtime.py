@@ -76,4 +76,4 @@ class Runtime:
         finally:
             watchdog.cancel()
         if (message := json.loads(reply)) is not None:
-            raise RuntimeFailure(f"ONNX Runtime failed: {summary(RuntimeFailure(message))}")
+            raise RuntimeFailure(f"ONNX Runtime failed: {summary(message)}")
