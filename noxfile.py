@@ -15,10 +15,11 @@ STACKS = {
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    session.install("ruff==0.17.8", "mypy==2.5.0", "onnx==1.24.0", "numpy==2.4.6")
+    session.install("ruff==0.17.8", "mypy==2.5.0", "import-linter==2.18", "onnx==1.24.0", "numpy==2.4.6")
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("mypy")
+    session.run("lint-imports", "--no-cache")
 
 
 @nox.session

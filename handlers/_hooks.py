@@ -11,12 +11,10 @@ from typing import Any
 import onnx
 
 from .._about import NAME, OPSET_VERSION, VERSION, Error
-from .._activation import enabled, plain_errors
-from .._graph import INTEGERS, Index
-from .._lowering import lower
-from .._recipes import KINDS, MIN_OPSET
-from .._workaround import find_workarounds
-from ._division import with_exact_handlers
+from .._lower.export import finish
+from .._ops.table import BY_MARK, MIN_OPSET
+from .._switch import enabled, plain_errors
+from ._marking import Marker
 
 OPSET = onnx.helper.make_opsetid(NAME, OPSET_VERSION)
 _EXACT = "_tf2onnx_floordiv"  # set on a Graph that our handlers have seen; it survives the optimizers' copies
@@ -28,7 +26,9 @@ _logger.setLevel(_logger.level or logging.INFO)
 
 def unsupported(what: str) -> Error:
     version = getattr(sys.modules.get("tf2onnx"), "__version__", "of unknown version")
-    return Error(f"tf2onnx {version} lacks {what}, which {NAME} {VERSION} hooks into: install tf2onnx 1.14 to 1.17")
+    return Error(
+        f"tf2onnx {version} lacks {what}, which {NAME} {VERSION} hooks into: install tf2onnx 1.14, 1.16 or 1.17"
+    )
 
 
 def install(tfonnx: ModuleType) -> None:
@@ -45,7 +45,10 @@ def install(tfonnx: ModuleType) -> None:
         if kwargs.get("is_tflite") or not enabled():
             return map_nodes(g, ops_mapping, *args, **kwargs)
         _check_request(g)  # here, because tf2onnx's Python API swallows what a handler raises
-        result = map_nodes(g, with_exact_handlers(ops_mapping), *args, **kwargs)
+        marker = Marker(ops_mapping)
+        result = map_nodes(g, marker.handlers(), *args, **kwargs)
+        if marker.refusals:
+            raise marker.refusals[0]
         setattr(g, _EXACT, True)
         if g.parent_graph is None and not getattr(g, "_is_subgraph", False):
             _log_count(g)
@@ -56,7 +59,7 @@ def install(tfonnx: ModuleType) -> None:
     def make_exact_graph(g: Any, *args: Any, **kwargs: Any) -> onnx.GraphProto:
         graph: onnx.GraphProto = make_graph(g, *args, **kwargs)
         if hasattr(g, _EXACT) and g.parent_graph is None:
-            _write_recipes(graph, g.opset, g.input_names)
+            finish(graph, g.opset, g.input_names)
         return graph
 
     @functools.wraps(make_model)
@@ -95,37 +98,7 @@ def _check_request(g: Any) -> None:
 
 
 def _log_count(g: Any) -> None:
-    count = sum(n for op_type, n in g.dump_node_statistics().items() if op_type in KINDS)
+    count = sum(n for op_type, n in g.dump_node_statistics().items() if op_type in BY_MARK)
     # A script that never set up logging shows only warnings.
     level = logging.INFO if _logger.hasHandlers() else logging.WARNING
     _logger.log(level, "%s: replaced %d division operation%s", NAME, count, "" if count == 1 else "s")
-
-
-def _write_recipes(graph: onnx.GraphProto, opset: int, inputs: list[str]) -> None:
-    index = Index(graph, opset, inputs)
-    divisions = [node for node in index.nodes if node.op_type in KINDS]
-    if not divisions:
-        return
-    for node in divisions:
-        divisor = node.inputs[1].array
-        if node.attribute("dtype") in INTEGERS and divisor is not None and not divisor.all():
-            _logger.warning("%s: node %r divides by a constant zero, which fails in TensorFlow too", NAME, node.name)
-    for workaround in find_workarounds(index):
-        if workaround.negated.op_type in KINDS:
-            _logger.warning(
-                "%s: node %r is part of a workaround for tf2onnx's division bug, and an exact export makes that "
-                "workaround WRONG. Remove the workaround and write a // b (in RETURNN, set onnx_export=False).",
-                *(NAME, workaround.negated.name),
-            )
-    lower(index)
-    _drop_unused_constants(Index(graph, opset, inputs))
-
-
-def _drop_unused_constants(index: Index) -> None:
-    """A recipe may use a widened copy of a constant, and ONNX Runtime warns of the original."""
-    for graph in index.graphs:
-        unused = {value.name for value in graph.constants if not value.consumers and not value.is_output}
-        for entries in (graph.proto.initializer, graph.proto.input):
-            for position in reversed(range(len(entries))):
-                if entries[position].name in unused:
-                    del entries[position]

@@ -135,3 +135,25 @@ def agree(actual, expected):
 
 def matches_golden(model, name):
     return all(agree(run(model, inputs), outputs) for inputs, outputs in golden_cases(name))
+
+
+def unnamed(model, name=lambda node, number: ""):
+    """A copy without the stamp, whose nodes and inner tensors are renamed."""
+    model = onnx.ModelProto.FromString(model.SerializeToString())
+    del model.metadata_props[:]
+    kept = {value.name for value in (*model.graph.input, *model.graph.output)}
+    tensors = {}
+    for number, node in enumerate(model.graph.node):
+        node.name = name(node, number)
+        tensors |= {output: f"t{number}_{i}" for i, output in enumerate(node.output) if output not in kept}
+        for names in (node.input, node.output):
+            names[:] = [tensors.get(old, old) for old in names]
+    return model
+
+
+def stock_answer(function, inputs, **options):
+    """None where stock's export cannot be made, does not load or does not run."""
+    try:
+        return as_lists(run(export(lambda *x: function(*x), *inputs, stock=True, **options), inputs))
+    except (RuntimeError, ValueError):
+        return None

@@ -52,6 +52,8 @@ def test_install_use_and_uninstall(way, checkout, tmp_path):
         call(python, "-m", "tf2onnx.convert", *flags, cwd=cwd)
         assert as_lists(run(output, [ints(3, 7, 10), ints(3)])) == [[1, 3, 4]]
         call(python.with_name("tf2onnx-floordiv"), "audit", output, cwd=cwd)
+        blocked = "import sys; sys.modules.update(tensorflow=None, tf2onnx=None); import tf2onnx_floordiv as t; "
+        call(python, "-c", blocked + "assert t.audit(sys.argv[1]); t.repair(sys.argv[1], 'new.onnx')", output, cwd=cwd)
 
     call(python, "-m", "pip", "uninstall", "--yes", "tf2onnx-floordiv", cwd=tmp_path)
     assert set(os.listdir(site)) - {"__pycache__"} == before - {"__pycache__"}

@@ -7,25 +7,39 @@ from typing import TYPE_CHECKING
 
 from . import _about, _activation
 from ._about import Error
-from ._activation import disabled
+from ._switch import disabled
 
-__all__ = ["OPSET", "AuditReport", "Error", "RepairReport", "VerifyReport", "audit", "disabled", "repair", "verify"]
+__all__ = [
+    "OPSET",
+    "AuditReport",
+    "Difference",
+    "Error",
+    "Finding",
+    "RepairReport",
+    "VerifyReport",
+    "audit",
+    "disabled",
+    "repair",
+    "verify",
+]
 __version__ = _about.VERSION
 
 _activation.activate()
 
 if TYPE_CHECKING:
-    from ._audit import AuditReport, audit
-    from ._repair import RepairReport, repair
-    from ._verify import VerifyReport, verify
+    from ._audit.audit import AuditReport, Finding, audit
+    from ._audit.repair import RepairReport, repair
+    from ._trial.difference import Difference
+    from ._verify.verify import VerifyReport, verify
     from .handlers._hooks import OPSET
 else:
     # These load on first use: the import may run at interpreter start-up, and must stay light.
     _LAZY = {
         "OPSET": ".handlers._hooks",
-        **dict.fromkeys(("AuditReport", "audit"), "._audit"),
-        **dict.fromkeys(("RepairReport", "repair"), "._repair"),
-        **dict.fromkeys(("VerifyReport", "verify"), "._verify"),
+        **dict.fromkeys(("AuditReport", "Finding", "audit"), "._audit.audit"),
+        **dict.fromkeys(("RepairReport", "repair"), "._audit.repair"),
+        **dict.fromkeys(("VerifyReport", "verify"), "._verify.verify"),
+        "Difference": "._trial.difference",
     }
 
     def __getattr__(name: str) -> object:

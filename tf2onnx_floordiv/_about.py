@@ -5,8 +5,24 @@ VERSION = "0.1.0"
 OPSET_VERSION = 1
 
 
+# How advice spells an option: for a Python caller, and on the command line.
+_ARGUMENTS = {name: f"{name}=" for name in ("inputs", "shapes", "ranges")}
+FLAGS = {"inputs": "--inputs", "shapes": "--shape", "ranges": "--range"}
+
+
 class Error(Exception):
     """Something the user can mend. The message names the cause in one line."""
+
+    def __init__(self, *args: object, advice: str = "") -> None:
+        super().__init__(*args)
+        self._advice = advice  # apart from the cause, since that may hold the user's text
+
+    def __str__(self) -> str:
+        return worded(self, _ARGUMENTS)
+
+
+def worded(error: Error, options: "dict[str, str]") -> str:
+    return ": ".join(filter(None, (Exception.__str__(error), error._advice.format_map(options))))
 
 
 def summary(error: "BaseException | str") -> str:

@@ -1,59 +1,17 @@
-"""Switches the plugin on and off, and waits for tf2onnx to be imported. Standard library only."""
+"""Waits for tf2onnx to be imported, and then hooks it. Standard library only."""
 
 from __future__ import annotations
 
-import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
-from typing import Any
 
 from ._about import Error, missing
+from ._switch import enabled, plain_errors
 
-_ENVIRONMENT = "TF2ONNX_FLOORDIV"
 _WATCHED = ("tf2onnx", "tf2onnx.tfonnx")
-_disabled = ContextVar("tf2onnx_floordiv_disabled", default=False)
-
-
-@contextmanager
-def disabled() -> Iterator[None]:
-    """Convert as stock tf2onnx does inside this block, on this thread."""
-    token = _disabled.set(True)
-    try:
-        yield
-    finally:
-        _disabled.reset(token)
-
-
-def enabled() -> bool:
-    setting = os.environ.get(_ENVIRONMENT, "").strip().lower()
-    if setting in ("0", "false", "no", "off"):
-        return False
-    if setting not in ("", "1", "true", "yes", "on"):
-        raise Error(f"{_ENVIRONMENT} must be 1 or 0, not {setting!r}")
-    return not _disabled.get()
-
-
-@contextmanager
-def plain_errors(kind: type[Exception] = Error) -> Iterator[None]:
-    """An error raised here can be caught as usual; if it ends the program, it shows as one line."""
-    try:
-        yield
-    except kind as error:
-        ours, previous = error, sys.excepthook
-
-        def show(error_type: type[BaseException], uncaught: BaseException, traceback: Any) -> None:
-            if uncaught is ours:
-                print(f"tf2onnx-floordiv: error: {ours}", file=sys.stderr)
-            else:
-                previous(error_type, uncaught, traceback)
-
-        sys.excepthook = show
-        raise
 
 
 def activate() -> None:

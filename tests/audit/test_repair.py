@@ -1,0 +1,181 @@
+import numpy as np
+import onnx
+import pytest
+import tensorflow as tf
+from child import run
+from helpers import (
+    TOUCHED,
+    as_lists,
+    assert_refused,
+    assert_same,
+    cli,
+    export,
+    golden_export,
+    in_tensorflow,
+    ints,
+    matches_golden,
+    operators,
+    python,
+    save,
+    stamp,
+    workaround,
+)
+
+from tf2onnx_floordiv import Error, __version__, audit, repair
+from tf2onnx_floordiv._audit.repair import write_checked
+
+A, B = ints(9, -9, 9, -9, -8), ints(4, 4, -4, -4, 4)
+FLOORED, TRUNCATED = [2, -3, -3, 2, -2], [2, -2, -2, 2, -2]
+FLOOR_MOD, TRUNCATE_MOD = [1, 3, -3, -1, 0], [1, -1, 1, -1, 0]
+
+
+def repaired(model, tmp_path, **options):
+    """Also checks that a second repair changes nothing."""
+    repair(save(model, tmp_path / "old.onnx"), tmp_path / "new.onnx", **options)
+    assert not repair(tmp_path / "new.onnx", tmp_path / "again.onnx", skip=options.get("skip", ())).changed
+    assert (tmp_path / "again.onnx").read_bytes() == (tmp_path / "new.onnx").read_bytes()
+    result = onnx.load(str(tmp_path / "new.onnx"))
+    onnx.checker.check_model(result, full_check=True)
+    return result
+
+
+@pytest.mark.parametrize("name", TOUCHED)
+def test_a_repaired_golden_model_matches_tensorflow(name, tmp_path):
+    old = onnx.load(str(golden_export(name, stock=True)))
+    old.metadata_props.add(key="owner", value="ranking")
+    new = repaired(old, tmp_path)
+    assert matches_golden(new, name)
+    assert audit(tmp_path / "new.onnx")
+    assert (new.graph.input, new.graph.output, new.opset_import) == (
+        old.graph.input,
+        old.graph.output,
+        old.opset_import,
+    )
+    assert new.graph.initializer[: len(old.graph.initializer)] == old.graph.initializer[:]
+    assert (new.metadata_props[0].value, stamp(new)) == ("ranking", __version__)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "expected"),
+    [
+        ("floordiv", {}, [FLOORED, FLOOR_MOD]),
+        ("floordiv", {"skip": ["mod"]}, [FLOORED, TRUNCATE_MOD]),
+        ("floordiv", {"skip": ["floordiv"]}, [TRUNCATED, FLOOR_MOD]),
+        ("TruncateDiv", {}, [TRUNCATED, FLOOR_MOD]),
+        ("Div__7", {}, [TRUNCATED, FLOOR_MOD]),
+        ("Div__7", {"nodes": ["Div__7"]}, [FLOORED, FLOOR_MOD]),
+    ],
+)
+def test_a_merged_div_is_repaired_per_consumer(name, options, expected, tmp_path):
+    model = export(lambda a, b: (a // b, a % b), A, B, stock=True)
+    (div,) = (node for node in model.graph.node if node.op_type == "Div")
+    div.name = name  # which name tf2onnx keeps varies from run to run
+    new = repaired(model, tmp_path, **options)
+    assert as_lists(run(new, [A, B])) == expected
+    assert operators(new)["Div"] == (1 if expected == [FLOORED, FLOOR_MOD] else 2)
+
+
+@pytest.mark.parametrize("opset", [7, 13])
+@pytest.mark.parametrize(
+    ("function", "inputs"),
+    [
+        (lambda a, b: a // b + b % a, [ints(-(2**31), 7), ints(-1, -2)]),
+        (lambda n: 1 % n, [ints(1, 2, -5)]),
+        (lambda a, b: (a // 10) // b, [A, B]),
+        (lambda a, b: (a % 5 - 2) // b, [A, B]),
+        (lambda a: tf.transpose(a, [0, 2, 3, 1]) % 7, [np.arange(-60, 60, dtype=np.int64).reshape(2, 3, 4, 5)]),
+        (lambda a, b: a // b, [np.int16(A), np.int16(B)]),
+    ],
+)
+def test_traps_stay_mended(function, inputs, opset, tmp_path):
+    new = repaired(export(function, *inputs, stock=True, opset=opset), tmp_path)
+    assert_same(run(new, inputs), in_tensorflow(function, *inputs))
+
+
+def test_tensorflows_mod_is_made_to_truncate(tmp_path):
+    model = export(lambda a, b: tf.raw_ops.Mod(x=a, y=b), A, B, stock=True)
+    assert as_lists(run(repaired(model, tmp_path), [A, B])) == [TRUNCATE_MOD]
+
+
+@pytest.mark.parametrize("test_remainder", [lambda r: tf.not_equal(r, 0), lambda r: True])
+def test_the_workaround_keeps_its_answers_beside_a_plain_division(test_remainder, tmp_path):
+    a, b = np.append(A, ints(-70001)), np.append(B, ints(60000))  # a * b wraps in the last pair
+    model = export(lambda a, b: (workaround(a, b, test_remainder), a // b), a, b, stock=True)
+    before, after = run(model, [a, b]), run(repaired(model, tmp_path), [a, b])
+    assert as_lists(after) == [before[0].tolist(), (a // b).tolist()]
+
+
+def test_the_command_lists_what_it_changed_and_left(tmp_path):
+    model = export(lambda a, b: (b // a, tf.math.floordiv(a, b, name="frames")), A, B, stock=True)
+    arguments = ["repair", save(model, tmp_path / "old.onnx"), "--output", tmp_path / "new.onnx"]
+    code, out, _ = cli(*arguments)
+    changed, left = out.split("left:")
+    assert (code, "floordiv" in changed, "frames" in left) == (0, True, True)
+    assert as_lists(run(tmp_path / "new.onnx", [A, B]))[1] == TRUNCATED
+    assert cli(*arguments, "--node", "frames")[0] == 0
+    assert as_lists(run(tmp_path / "new.onnx", [A, B]))[1] == FLOORED
+    assert_refused(cli(*arguments, "--skip", "frame"), "'frame'")
+    assert_refused(cli(*arguments, "--node", "frames", "--skip", "frames"), "both")
+
+
+@pytest.fixture
+def external(tmp_path):
+    model = export(lambda a: tf.gather(np.arange(5000.0), a % 5000), A, stock=True)
+    onnx.save(model, str(tmp_path / "old.onnx"), save_as_external_data=True, location="new.onnx.data", size_threshold=0)
+    return tmp_path / "old.onnx"
+
+
+def contents(folder):
+    return {path.name: path.is_file() and path.read_bytes() for path in folder.iterdir()}
+
+
+def test_external_data_goes_with_the_new_model(external, tmp_path):
+    (tmp_path / "out").mkdir()
+    repair(external, tmp_path / "out/new.onnx")
+    (tmp_path / "new.onnx.data").unlink()
+    assert as_lists(run(tmp_path / "out/new.onnx", [A])) == [(A % 5000).tolist()]
+
+
+@pytest.mark.parametrize("output", ["old.onnx", "link.onnx", "new.onnx.data", "new.onnx", "absent/new.onnx", "."])
+def test_it_never_overwrites_its_inputs(output, external, tmp_path):
+    (tmp_path / "link.onnx").symlink_to(external)
+    before = contents(tmp_path)
+    assert_refused(cli("repair", external, "--output", tmp_path / output))
+    assert contents(tmp_path) == before
+
+
+def test_cut_external_data_leaves_no_file(external, tmp_path):
+    data = tmp_path / "new.onnx.data"
+    data.write_bytes(data.read_bytes()[:9000])
+    before = contents(tmp_path)
+    assert_refused(cli("repair", external, "--output", tmp_path / "out.onnx"), "external data")
+    assert contents(tmp_path) == before
+
+
+def test_a_result_that_fails_the_checker_is_not_written(tmp_path):
+    model = export(lambda a, b: a // b, A, B, stock=True)
+    source = save(model, tmp_path / "old.onnx")
+    model.graph.node[0].input[0] = "lost"  # as a faulty rewrite would leave it
+    with pytest.raises(Error, match=r"fails onnx\.checker, so it was not written"):
+        write_checked(model, source, tmp_path / "new.onnx")
+    assert list(contents(tmp_path)) == ["old.onnx"]
+
+
+def test_an_input_that_fails_the_checker_is_repaired_with_a_note(tmp_path):
+    model = export(lambda a, b: a // b, A, B, stock=True)
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    (note,) = repair(save(model, tmp_path / "old.onnx"), tmp_path / "new.onnx").notes
+    assert "Like its input, it fails onnx.checker" in note
+    assert as_lists(run(tmp_path / "new.onnx", [A, B])) == [FLOORED]
+
+
+def test_a_failed_write_keeps_what_was_there(external, tmp_path):
+    (tmp_path / "out.onnx").write_text("earlier")
+    before = contents(tmp_path)
+    script = (
+        "import resource, sys; from tf2onnx_floordiv._cli import main\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)); sys.exit(main())"
+    )
+    result = python("-c", script, "repair", external, "--output", tmp_path / "out.onnx")
+    assert_refused((result.returncode, result.stdout, result.stderr), "cannot write")
+    assert contents(tmp_path) == before

@@ -1,0 +1,1 @@
+"""Audit and repair, which work on ONNX files alone."""

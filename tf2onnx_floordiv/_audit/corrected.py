@@ -1,0 +1,105 @@
+"""Recognises a Div that the graph already turns into a floor, by running the recipes and looking their steps up."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from onnx import helper
+
+from .._graph.index import INTEGERS, Node, Value
+from .._lower.bounds import Bounds
+from .._ops import division
+from .._ops.tape import Tape, Term
+
+
+def is_corrected(div: Node, bounds: Bounds, opset: int) -> bool:
+    """Whether nothing reads this Div's quotient or remainder but their correction."""
+    if not any(user.op_type == "Mul" for user in div.outputs[0].consumers):  # every correction multiplies back
+        return False
+    graph = _Lookup(div, bounds, opset)
+    a, b = map(graph.operand, div.inputs)
+    readings: list[tuple[Term, Term | None]] = [(b, None), *_before_guard(graph, div)]
+    return any(
+        graph.holds_only(division.floor_by_correcting(graph.tape, a, b, original.bounds, sign))
+        for original, sign in readings
+    )
+
+
+def _before_guard(graph: _Lookup, div: Node) -> Iterator[tuple[Term, Term]]:
+    """Each divisor that the guard against MIN / -1 turns into this Div's, and the sign that is then owed."""
+    op, divisor = graph.tape, div.inputs[1]
+    candidates = [graph.operand(value) for value in divisor.operands("Add")[:1]]
+    if (array := divisor.array) is not None and (array == 1).any():  # the guard of a constant is folded
+        factors = (user.inputs[1].array for user in div.outputs[0].consumers if user.op_type == "Mul")
+        signs = [sign for sign in factors if sign is not None and sign.shape == array.shape]
+        candidates = [op.constant(array * sign, array.dtype) for sign in (np.where(array == 1, -1, 1), *signs)]
+    for original in candidates:
+        guarded, sign = division.without_minus_one(op, original)
+        if graph.matches(divisor, guarded):
+            yield original, sign
+
+
+class _Lookup:
+    """Finds the values of a graph that compute a term."""
+
+    def __init__(self, div: Node, bounds: Bounds, opset: int) -> None:
+        self.tape = Tape(opset)
+        self._div = div
+        self._bounds = bounds
+        self._dtype = INTEGERS[div.outputs[0].dtype]
+        self._operands: dict[Value, Term] = {}
+        self._found: dict[Term, list[Value]] = {}
+
+    def operand(self, value: Value) -> Term:
+        if value not in self._operands:
+            array = value.array
+            term = (
+                Term(self._dtype, known=self._bounds.known(value))
+                if array is None
+                else self.tape.constant(array, self._dtype)
+            )
+            self._operands[value], self._found[term] = term, [value]
+        return self._operands[value]
+
+    def find(self, term: Term) -> list[Value]:
+        if term not in self._found:
+            # From the first computed input, since a constant or a divisor may have readers all over the graph.
+            anchors = sorted((x for x in term.inputs if x.array is None), key=lambda x: not x.op_type)
+            readers = (user for value in self.find(anchors[0]) for user in value.consumers) if anchors else ()
+            self._found[term] = [user.outputs[0] for user in dict.fromkeys(readers) if self._computes(user, term)]
+        return self._found[term]
+
+    def holds_only(self, results: division.Divided) -> bool:
+        """Whether the Div leads to these results, and by no way out of their steps."""
+        self._found[self.tape("Div", *map(self.operand, self._div.inputs))] = [self._div.outputs[0]]
+        finished = {value for term in results for value in self.find(term)}
+        steps = {value for term in results if self.find(term) for value in self._steps(term)}
+        pending, seen = [self._div.outputs[0]], set()
+        while pending:
+            value = pending.pop()
+            if value in finished or value in seen:
+                continue
+            if value.is_output or value not in steps:
+                return False
+            seen.add(value)
+            pending += [user.outputs[0] for user in value.consumers]
+        return True
+
+    def _steps(self, term: Term) -> Iterator[Value]:
+        if term.op_type:
+            yield from self.find(term)
+            for x in term.inputs:
+                yield from self._steps(x)
+
+    def _computes(self, node: Node, term: Term) -> bool:
+        if node.op_type != term.op_type or len(node.inputs) != len(term.inputs):
+            return False
+        if term.op_type == "Cast" and node.attribute("to") != helper.np_dtype_to_tensor_dtype(term.dtype):
+            return False
+        return all(self.matches(value, x) for value, x in zip(node.inputs, term.inputs))
+
+    def matches(self, value: Value, term: Term) -> bool:
+        if term.array is None:
+            return value in self.find(term)
+        return value.array is not None and np.array_equal(value.array, term.array)

@@ -1,0 +1,1 @@
+"""Writes recipes into a graph, choosing by the bounds and guarding against runtimes' faults."""

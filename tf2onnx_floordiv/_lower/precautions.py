@@ -1,0 +1,58 @@
+"""Where a right formula would be made wrong by a runtime's optimizer."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+
+from .._graph.index import INTEGERS, Index, Node, Value
+from .._ops.intervals import Interval
+from .._ops.table import BY_MARK
+from .bounds import Bounds
+
+
+class Source(IntEnum):
+    """What a value is computed from. Each includes the ones before it."""
+
+    CONSTANTS = 0
+    SIZES = 1
+    DATA = 2
+
+
+class Precautions:
+    def __init__(self, index: Index, bounds: Bounds) -> None:
+        self._bounds = bounds
+        self._sources = {value: Source.CONSTANTS for graph in index.graphs for value in graph.constants}
+        for node in index.nodes:
+            source = max((self.source(value) for value in node.inputs if value.name), default=Source.CONSTANTS)
+            if node.op_type in ("Shape", "Size"):
+                source = min(source, Source.SIZES)
+            self._sources.update(dict.fromkeys(node.outputs, source))
+        dimensions = (d for graph_input in index.main.proto.input for d in graph_input.type.tensor_type.shape.dim)
+        self._has_fixed_one = any(dimension.dim_value == 1 for dimension in dimensions)
+
+    def source(self, value: Value) -> Source:
+        return self._sources.get(value, Source.DATA)
+
+    def open_to_fusion(self, division: Node, is_remainder: bool) -> bool:
+        """Whether ONNX Runtime's DivMulFusion may strike, which turns an integer `1 / n * k` into `k / n`."""
+        (dividend, divisor), quotient = division.inputs, division.outputs[0]
+        if divisor.tensor is not None or not self._bounds.of(dividend, quotient.dtype).holds(1):
+            return False
+        if self.source(dividend) != Source.SIZES:
+            return self.source(dividend) == Source.CONSTANTS
+        # A size becomes the constant 1 once an optimizer sees a fixed shape.
+        may_be_multiplied = is_remainder or any(u.op_type in ("Mul", "Cast", "Identity") for u in quotient.consumers)
+        return may_be_multiplied and (self._has_fixed_one or self.source(divisor) == Source.DATA)
+
+    def may_have_wrapped(self, value: Value) -> bool:
+        """Whether a Cast made this 8- or 16-bit integer from one that may not have fitted."""
+        dtype = INTEGERS.get(value.dtype)
+        if dtype is None or dtype.itemsize >= 4:
+            return False
+        sources = [source for source in value.operands("Cast") if source.dtype in INTEGERS]
+        return any(not Interval.of_type(dtype).holds(*self._bounds.of(source, source.dtype)) for source in sources)
+
+
+def cast_follows(mark: Node) -> bool:
+    """Whether a Cast may come to read the result. Another mark's recipe may begin with one."""
+    return any(user.op_type in ("Cast", "Identity", *BY_MARK) for user in mark.outputs[0].consumers)

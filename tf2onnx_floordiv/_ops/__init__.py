@@ -1,0 +1,1 @@
+"""The exact operations: their table, their recipes and their intervals. NumPy only."""

@@ -1,0 +1,95 @@
+"""What recipes are written with. A recipe builds terms, which are then written as ONNX nodes or handed to z3."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Callable
+
+import numpy as np
+
+from .intervals import Interval
+
+Array = np.ndarray[Any, Any]
+DType = np.dtype[Any]
+
+BOOL, INT32, INT64, FLOAT16, FLOAT32, FLOAT64 = map(np.dtype, ("?", "i4", "i8", "f2", "f4", "f8"))
+UNFOLDED = "Unfolded"  # stands for its input, and is never written
+
+_COMPARISONS = ("Less", "Greater", "Equal")
+_FOLDS: dict[str, Callable[..., Any]] = {
+    "Add": np.add,
+    "Sub": np.subtract,
+    "Mul": np.multiply,
+    "Less": np.less,
+    "Greater": np.greater,
+    "Equal": np.equal,
+}
+
+
+@dataclass(eq=False, repr=False)
+class Term:
+    """An operand, a constant, or the result of one ONNX operator."""
+
+    dtype: DType
+    op_type: str = ""
+    inputs: tuple[Term, ...] = ()
+    attributes: dict[str, Any] = field(default_factory=dict)
+    array: Array | None = None  # of a constant
+    known: Interval | None = None
+
+    @property
+    def bounds(self) -> Interval:
+        return self.known or Interval.of_type(self.dtype)
+
+
+@dataclass(frozen=True)
+class Use:
+    """What a recipe is told about its node, besides the operands."""
+
+    attributes: Mapping[str, Any] = field(default_factory=dict)  # those of the TensorFlow op that its row names
+    hide_dividend: bool = False  # from optimizers that would rewrite it wrongly
+    cast_follows: bool = False  # so a last, narrowing Cast may be dropped: see keep_cast
+
+
+class Tape:
+    """Folds constants, and gives equal terms one identity, so that they are written once."""
+
+    def __init__(self, opset: int) -> None:
+        self.opset = opset
+        self._built: dict[object, Term] = {}
+
+    def __call__(self, op_type: str, *inputs: Term, **attributes: Any) -> Term:
+        dtype = BOOL if op_type in _COMPARISONS else inputs[0].dtype
+        if op_type in _FOLDS and all(x.array is not None for x in inputs):
+            with np.errstate(over="ignore"):
+                return self.constant(_FOLDS[op_type](*(x.array for x in inputs)), dtype)
+        return self._node(dtype, op_type, inputs, attributes)
+
+    def constant(self, value: Any, dtype: DType) -> Term:
+        array = np.asarray(value).astype(dtype)
+        known = Interval(int(array.min()), int(array.max())) if array.size and dtype.kind in "biu" else None
+        return self._built.setdefault(array_key(array), Term(dtype, array=array, known=known))
+
+    def cast(self, value: Term, dtype: DType) -> Term:
+        if value.dtype == dtype:
+            return value
+        if value.array is not None:
+            return self.constant(value.array, dtype)
+        return self._node(dtype, "Cast", (value,), {})
+
+    def unfolded(self, value: Term) -> Term:
+        """The same value, but what is computed from it stays a node even if it is a constant."""
+        return value if value.array is None else self._node(value.dtype, UNFOLDED, (value,), {})
+
+    def keep_cast(self, value: Term) -> Term:
+        """ONNX Runtime 1.14 drops a narrowing Cast that another Cast follows. A Reshape between them keeps it."""
+        return self("Reshape", value, self("Shape", value))
+
+    def _node(self, dtype: DType, op_type: str, inputs: tuple[Term, ...], attributes: dict[str, Any]) -> Term:
+        key = dtype, op_type, inputs, repr(attributes)
+        return self._built.setdefault(key, Term(dtype, op_type, inputs, attributes))
+
+
+def array_key(array: Array) -> object:
+    return array.dtype, array.shape, array.tobytes()

@@ -1,0 +1,63 @@
+"""Whether the plugin is on for a conversion, and how its errors show. Standard library only."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import TracebackType
+
+from ._about import Error
+
+_ENVIRONMENT = "TF2ONNX_FLOORDIV"
+_PLAIN = "_tf2onnx_floordiv_plain"  # set on an error that shows as one line
+_disabled = ContextVar("tf2onnx_floordiv_disabled", default=False)
+
+
+@contextmanager
+def disabled() -> Iterator[None]:
+    """Convert as tf2onnx does without the plugin, inside this block and on this thread. It takes no parameters.
+
+    Example:
+        with tf2onnx_floordiv.disabled():
+            stock_model, _ = tf2onnx.convert.from_keras(model)
+    """
+    token = _disabled.set(True)
+    try:
+        yield
+    finally:
+        _disabled.reset(token)
+
+
+def enabled() -> bool:
+    setting = os.environ.get(_ENVIRONMENT, "").strip().lower()
+    if setting in ("0", "false", "no", "off"):
+        return False
+    if setting not in ("", "1", "true", "yes", "on"):
+        raise Error(f"{_ENVIRONMENT} must be 1 or 0, not {setting!r}")
+    return not _disabled.get()
+
+
+@contextmanager
+def plain_errors(kind: type[Exception] = Error) -> Iterator[None]:
+    """An error raised here can be caught as usual; if it ends the program, it shows as one line."""
+    try:
+        yield
+    except kind as error:
+        setattr(error, _PLAIN, True)
+        if not isinstance(sys.excepthook, _PlainHook):
+            sys.excepthook = _PlainHook()
+        raise
+
+
+class _PlainHook:
+    def __init__(self) -> None:
+        self._previous = sys.excepthook
+
+    def __call__(self, kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
+        if hasattr(error, _PLAIN):
+            print(f"tf2onnx-floordiv: error: {error}", file=sys.stderr)
+        else:
+            self._previous(kind, error, traceback)

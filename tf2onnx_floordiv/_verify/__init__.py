@@ -1,0 +1,1 @@
+"""Verify, which compares an export with its TensorFlow source."""
