@@ -1,8 +1,10 @@
 """The checks of CI: lint, and the suite on the three supported stacks."""
 
+import glob
+
 import nox
 
-nox.options.sessions = ["lint", "tests"]
+nox.options.sessions = ["lint", "tests", "downstream"]
 nox.options.error_on_missing_interpreters = True
 nox.options.default_venv_backend = "venv"  # virtualenv no longer makes Python 3.9 environments
 
@@ -27,6 +29,15 @@ def lint(session: nox.Session) -> None:
 def tests(session: nox.Session, pins: str) -> None:
     session.install(*pins.split(), "--editable", ".[test]")
     session.run("pytest", "-n", "2", "-m", "", *session.posargs)  # with the tests that install the package
+
+
+@nox.session(python=STACKS["newest"][0])
+def downstream(session: nox.Session) -> None:
+    """The tools that users hand an export to."""
+    tools = "sympy", "tract==0.23.9", "opencv-python-headless==5.1.0.95"
+    session.install(*STACKS["newest"][1].split(), *tools, "--editable", ".[test]")
+    session.install("--no-deps", "openvino==2026.5.1")  # this leaves its telemetry out
+    session.run("pytest", "-n", "2", *glob.glob("tests/downstream/test_*.py"), *session.posargs)
 
 
 @nox.session(python=STACKS["oldest"][0])

@@ -1,4 +1,4 @@
-"""The three places where the plugin enters tf2onnx: mapping nodes, saving a graph, and saving a model."""
+"""Where the plugin enters tf2onnx: mapping nodes, saving a graph, and saving a model."""
 
 from __future__ import annotations
 
@@ -14,11 +14,22 @@ from .._about import NAME, OPSET_VERSION, VERSION, Error
 from .._lower.export import finish
 from .._ops.table import BY_MARK, MIN_OPSET
 from .._switch import enabled, plain_errors
+from . import _inlining, _shapes
 from ._marking import Marker
 
 OPSET = onnx.helper.make_opsetid(NAME, OPSET_VERSION)
 _EXACT = "_tf2onnx_floordiv"  # set on a Graph that our handlers have seen; it survives the optimizers' copies
-_GRAPH_NEEDS = ("make_graph", "make_model", "extra_opset", "input_names", "get_rank", "dump_node_statistics")
+_GRAPH_NEEDS = (
+    "make_graph",
+    "make_model",
+    "extra_opset",
+    "input_names",
+    "get_rank",
+    "get_shape",
+    "get_dtype",
+    "is_target",
+    "dump_node_statistics",
+)
 
 _logger = logging.getLogger(NAME)
 _logger.setLevel(_logger.level or logging.INFO)
@@ -59,7 +70,10 @@ def install(tfonnx: ModuleType) -> None:
     def make_exact_graph(g: Any, *args: Any, **kwargs: Any) -> onnx.GraphProto:
         graph: onnx.GraphProto = make_graph(g, *args, **kwargs)
         if hasattr(g, _EXACT) and g.parent_graph is None:
-            finish(graph, g.opset, g.input_names)
+            # tf2onnx makes an input of every placeholder, whether or not the user listed it.
+            fed = [*g.input_names, *(node.output[0] for node in g.get_nodes() if node.is_graph_input())]
+            if finish(graph, g.opset, fed, g.is_target):
+                _shapes.remember_steps(g, graph)
         return graph
 
     @functools.wraps(make_model)
@@ -74,6 +88,8 @@ def install(tfonnx: ModuleType) -> None:
     setattr(map_nodes_exactly, _EXACT, True)
     vars(tfonnx)["tensorflow_onnx_mapping"] = map_nodes_exactly
     graph_class.make_graph, graph_class.make_model = make_exact_graph, make_stamped_model
+    _shapes.extend(graph_class)
+    _inlining.install(sys.modules["tf2onnx.tf_loader"])
 
 
 def _check_hook_points(tfonnx: ModuleType) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from onnx import helper
 
 from .._about import Error
-from .._lower.marks import HIDE_DIVIDEND, type_attributes
+from .._lower.marks import TRANSPOSED, type_attributes
 from .._ops.table import OPERATIONS, Operation
 
 
@@ -66,7 +66,7 @@ def _mark(ctx: Any, node: Any, operation: Operation) -> None:
     attributes: dict[str, Any] = {name: node.get_attr_value(name) for name in operation.attributes}
     attributes |= type_attributes(_operand_types(ctx, node), node.output_dtypes)
     if operation.divides:
-        attributes[HIDE_DIVIDEND] = int(_open_to_transposes(ctx, node))
+        attributes[TRANSPOSED] = int(_open_to_transposes(ctx, node))
     node.type = operation.mark
     node.attr.clear()
     for name, value in attributes.items():

@@ -28,11 +28,15 @@ def _run(model, feeds, optimize):
         raise RuntimeError(str(error)) from None  # the runtime's own errors do not cross processes
 
 
-def run(model, feeds, optimize=True):
-    """Raises RuntimeError if the runtime fails or dies."""
-    source = model.SerializeToString() if hasattr(model, "graph") else str(model)
+def in_child(function, *arguments):
+    """Raises RuntimeError if the child dies."""
     try:
-        return _pool().submit(_run, source, feeds, optimize).result()
+        return _pool().submit(function, *arguments).result()
     except BrokenProcessPool:
         _pool.cache_clear()
         raise
+
+
+def run(model, feeds, optimize=True):
+    """Raises RuntimeError if the runtime fails or dies."""
+    return in_child(_run, model.SerializeToString() if hasattr(model, "graph") else str(model), feeds, optimize)

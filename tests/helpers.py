@@ -24,7 +24,7 @@ SAVED = ROOT / "saved_models"
 GOLDEN = {path.parent.name: json.loads(path.read_text()) for path in sorted(SAVED.glob("*/cases.json"))}
 TOUCHED = [name for name, golden in GOLDEN.items() if golden["wrong_on_stock"]]
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
-PORTABLE = {"Div", "Add", "Sub", "Mul", "Less", "Greater", "Equal", "Cast"}
+PORTABLE = {"Div", "Add", "Sub", "Mul", "Less", "Greater", "Equal", "Xor", "Cast", "CastLike"}
 ORT_VERSION = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
 RUNNABLE = [name for name in INTEGERS if ORT_VERSION >= (1, 21) or name not in ("uint32", "uint64")]
 _SCRATCH = tempfile.TemporaryDirectory()
@@ -157,3 +157,33 @@ def stock_answer(function, inputs, **options):
         return as_lists(run(export(lambda *x: function(*x), *inputs, stock=True, **options), inputs))
     except (RuntimeError, ValueError):
         return None
+
+
+def frozen(function, spec):
+    """A TensorFlow 1 graph from `a` to `y`, and the arguments that name the two to tf2onnx."""
+    with tf.Graph().as_default() as graph:
+        tf.identity(function(tf.compat.v1.placeholder(spec.dtype, spec.shape, "a")), "y")
+    return graph, {"input_names": ["a:0"], "output_names": ["y:0"]}
+
+
+def with_default(function, default, opset, stock=False):
+    """The export of `function(a, d)`, where `d` has a default and is not listed as an input."""
+    graph, names = frozen(
+        lambda a: function(a, tf.compat.v1.placeholder_with_default(default, [None] * default.ndim, "d")),
+        tf.TensorSpec([None], default.dtype),
+    )
+    with tf2onnx_floordiv.disabled() if stock else contextlib.nullcontext():
+        return tf2onnx.convert.from_graph_def(graph.as_graph_def(), opset=opset, **names)[0]
+
+
+def operand_pairs(a, b, x):
+    """Operands for each branch of the recipes, made with operators that are valid for every type at every opset."""
+    dtype = a.dtype
+    h, w = tf.unstack(tf.shape(x, tf.int64), 2)
+    size, positive, below, mixed, huge = (tf.cast(n, dtype) for n in (w, w % 5 + 1, h - 3, h - w, h * h * w))
+    divisors = [b, size, positive, 7, dtype.max, [1, 2, 9]]
+    pairs = [(1, b), (100, b), (1, size)]
+    if not dtype.is_unsigned:
+        divisors += [-7, -1, [-1, -2, -9], [-3, 2, 1], [-1, 1, 3], tf.cast(-1 - w % 5, dtype)]
+        pairs += [(below, 2), (tf.cast(-h, dtype), size), (mixed, 2), (mixed, size), (below, huge)]
+    return pairs + [(a, divisor) for divisor in divisors]

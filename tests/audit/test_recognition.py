@@ -3,27 +3,32 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import INTEGERS, export, save, unnamed
+from helpers import INTEGERS, assert_exact, export, operand_pairs, operators, save, unnamed
 
 from tf2onnx_floordiv import audit
 
-
-def floors(a, b):
-    """One division for each branch of the recipes, each on operands of its own."""
-    dtype = a.dtype.as_numpy_dtype
-    divisors = [b, tf.cast(tf.size(b), dtype), tf.cast(tf.size(b) % 5 + 1, dtype), 7, np.iinfo(dtype).max, [1, 2, 9]]
-    if not a.dtype.is_unsigned:
-        divisors += [-7, -1, [-1, -2, -9], [-3, 2, 1], [-1, 1, 3], -tf.cast(tf.size(b) % 5 + 1, dtype)]
-    pairs = [(tf.gather(a, [i] * 3), divisor) for i, divisor in enumerate(divisors)] + [(1, b), (100, b)]
-    return [(x // y, x % y, (x + a) // y, (x - a) % y) for x, y in pairs]
+USES = {"//": lambda x, y: x // y, "%": lambda x, y: x % y, "both": lambda x, y: (x // y, x % y)}
 
 
-@pytest.mark.parametrize("opset", [7, 9, 15])
+@pytest.mark.parametrize("opset", [11, 15])
+def test_the_length_of_a_convolution_is_clean(opset, tmp_path):
+    def function(x):
+        return tf.nn.max_pool1d(x, 3, 2, "VALID") * tf.ones([1, (tf.shape(x)[1] - 3) // 2 + 1, 1])
+
+    model = assert_exact(function, np.ones((1, 8, 1), np.float32), opset=opset)
+    assert operators(model)["Min"] == 1
+    assert audit(save(unnamed(model), tmp_path / "model.onnx"))
+
+
+@pytest.mark.parametrize("opset", [7, 9, 12, 15])
 @pytest.mark.parametrize("dtype", INTEGERS)
-def test_a_plugin_export_is_clean(dtype, opset, tmp_path):
+@pytest.mark.parametrize("use", USES)
+def test_a_plugin_export_is_clean(use, dtype, opset, tmp_path):
     a = np.ones(3, dtype)
-    model = export(floors, a, a, opset=opset)
+    model = export(
+        lambda *x: [USES[use](*pair) for pair in operand_pairs(*x)], a, a, np.ones((3, 3), np.float32), opset=opset
+    )
     assert audit(save(model, tmp_path / "named.onnx"))
     report = audit(save(unnamed(model), tmp_path / "unnamed.onnx"))
-    assert len(report.findings) > 10
+    assert len(report.findings) > 8
     assert [finding for finding in report.findings if finding.status != "safe"] == []

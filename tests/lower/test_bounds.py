@@ -74,7 +74,7 @@ def test_every_value_lies_in_its_interval(data):
         np.array([data.draw(NUMBERS)], TYPES[graph.dtype])
     ]
     model = graph.model()
-    index = Index(model.graph, 13)
+    index = Index(model.graph, 13, ())
     bounds = Bounds(index)
     for value, result in zip(index.main.outputs, run(model, feeds, optimize=False)):
         assert bounds.of(value, graph.dtype).holds(result.item()), str(model.graph)
@@ -84,7 +84,7 @@ def test_a_deep_chain_needs_no_recursion():
     nodes = [helper.make_node("Size", ["x"], ["v0"])]
     nodes += [helper.make_node("Add", [f"v{i}", "v0"], [f"v{i + 1}"]) for i in range(20000)]
     graph = helper.make_graph(nodes, "deep", [], [helper.make_empty_tensor_value_info("v20000")])
-    index = Index(graph, 13)
+    index = Index(graph, 13, ())
     low, high = Bounds(index).of(index.main.outputs[0], TensorProto.INT64)
     assert low == 0
     assert high < 2**63 - 1

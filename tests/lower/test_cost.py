@@ -66,7 +66,7 @@ def test_our_own_results_are_bounded():
 )
 def test_sizes_that_turn_negative_are_corrected(function):
     x = np.zeros(50000, np.float32)
-    assert "Less" in operators(assert_exact(function, x, x))
+    assert operators(assert_exact(function, x, x)) - operators(export(function, x, x, stock=True))
 
 
 def test_a_default_that_can_be_fed_is_not_trusted():

@@ -17,6 +17,7 @@ from helpers import (
     export,
     in_tensorflow,
     ints,
+    operand_pairs,
     operators,
     stock_answer,
 )
@@ -114,6 +115,17 @@ def test_every_opset(dtype, opset):
     values = edges(dtype)[::3]
     values = np.append(values, np.array(-1).astype(dtype))
     assert_exact(every_division, values[:, None], values[values != 0], opset=opset)
+
+
+@pytest.mark.parametrize("opset", OPSETS)
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_every_branch_is_valid_onnx(dtype, opset):
+    def function(a, b, x):
+        pairs = operand_pairs(a, b, x)
+        return [every_division(tf.convert_to_tensor(p, a.dtype), tf.convert_to_tensor(q, a.dtype)) for p, q in pairs]
+
+    a = np.ones(3, dtype)
+    onnx.checker.check_model(export(function, a, a, np.ones((3, 3), np.float32), opset=opset), full_check=True)
 
 
 @pytest.mark.parametrize("opset", [7, 15])

@@ -31,6 +31,11 @@ CASES = {
     "q = Div(x, b) p = Mul(q, b) y = Sub(x, p)": (-8, 8),
     "q = Div(a, b) p = Mul(q, b) y = Sub(n, p)": (-18, 24),
     "q = Div(a, b) p = Mul(q, n) y = Sub(a, p)": (-34, 14),
+    "y = Sub(x, x)": (0, 0),
+    "y = Clip(x, t, s)": (-4, 3),
+    "y = Clip(b, t, s)": (3, 3),
+    "y = Clip(b, t)": ANY,
+    "c = Less(x, a) y = CastLike(c, s)": (0, 1),
     "y = Neg(a)": (-5, 7),
     "y = Neg(x)": ANY,
     "y = Abs(a)": (0, 7),
@@ -83,13 +88,13 @@ CASES = {
 def model_of(nodes):
     graph = parser.parse_graph(f"g (int64[4] x, float[2] f) => (int64 y) <{CONSTANTS}> {{ {nodes} }}")
     graph.output[0].type.tensor_type.ClearField("shape")
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 14)], ir_version=7)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 15)], ir_version=8)
 
 
 @pytest.mark.parametrize("nodes", CASES)
 def test_rule(nodes):
     model = model_of(nodes)
-    index = Index(model.graph, 14)
+    index = Index(model.graph, 15, ())
     interval = Bounds(index).of(index.main.outputs[0], TensorProto.INT64)
     assert interval == CASES[nodes]
     (result,) = run(model, [np.int64([-(2**40), 0, 77, -9]), np.float32([-30, 1e9])], optimize=False)

@@ -9,7 +9,9 @@ from tf2onnx_floordiv._ops.intervals import Interval
 from tf2onnx_floordiv._ops.tape import UNFOLDED
 
 EXACT_FLOATS = 2**24
-OPERATORS = {"Add": add, "Sub": sub, "Mul": mul, "Less": lt, "Greater": gt, "Equal": eq}
+OPERATORS = {"Add": add, "Sub": sub, "Mul": mul, "Less": lt, "Greater": gt, "Equal": eq, "Xor": z3.Xor}
+OPERATORS |= {"Min": lambda x, y: z3.If(x < y, x, y), "Max": lambda x, y: z3.If(x > y, x, y)}
+OPERATORS["Clip"] = lambda x, low, high: z3.If(x < low, low, z3.If(x > high, high, x))
 
 
 def divides(a, b, quotient, floors):
@@ -57,18 +59,25 @@ class Prover:
             return inputs[0]
         if term.op_type == "Cast":
             return self.cast(inputs[0], term.dtype)
+        if term.op_type == "CastLike":
+            return self.cast(inputs[0], term.dtype)
+        if term.op_type == "Where":
+            return z3.simplify(z3.If(*inputs))
         assert len({x.dtype for x in term.inputs}) == 1
         if term.op_type == "Div":
             return self.divide(*inputs, term.dtype)
         value = OPERATORS[term.op_type](*inputs)
-        return self.decide(value) if z3.is_bool(value) else self.wrap(value, term.dtype)
+        if z3.is_bool(value):
+            return self.decide(value)
+        return self.rounded(value) if term.dtype == np.float32 else self.wrap(value, term.dtype)
 
     def cast(self, value, dtype):
         if z3.is_bool(value):
             return z3.simplify(z3.If(value, 1, 0))
-        if dtype != np.float32:
-            return self.wrap(value, dtype)
-        # Exact up to 2**24. Beyond that, all that the proof may use is that it stays beyond.
+        return self.rounded(value) if dtype == np.float32 else self.wrap(value, dtype)
+
+    def rounded(self, value):
+        """A float32 is exact up to 2**24. Beyond that, all that the proof may use is that it stays beyond."""
         rounded = z3.FreshInt()
         below = z3.If(value < -EXACT_FLOATS, rounded <= -EXACT_FLOATS, rounded == value)
         self.facts.append(z3.If(value > EXACT_FLOATS, rounded >= EXACT_FLOATS, below))

@@ -8,8 +8,9 @@ import pytest
 import z3
 from prover import Prover, divides
 
-from tf2onnx_floordiv._ops import division
+from tf2onnx_floordiv._ops import correcting
 from tf2onnx_floordiv._ops.intervals import Interval
+from tf2onnx_floordiv._ops.linear import Linear
 from tf2onnx_floordiv._ops.table import FLOOR_DIV, FLOOR_MOD, OPERATIONS, TRUNCATE_DIV, TRUNCATE_MOD
 from tf2onnx_floordiv._ops.tape import Tape, Term, Use
 
@@ -67,7 +68,7 @@ OPERANDS = [
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
 @ROUNDINGS
 def test_signed_recipes(rows, dtype, dividend, divisor):
-    for options in ({}, {"opset": 7}, {"hide_dividend": True}):
+    for options in ({}, {"opset": 7}, {"may_fuse": True}, {"of_sizes": True}):
         assert check(rows, dtype, dividend, divisor, **options) == z3.unsat, options
 
 
@@ -80,8 +81,8 @@ def test_either_side_of_each_precondition(divisor):
 @pytest.mark.parametrize("dtype", ["uint8", "uint16", "uint32", "uint64"])
 @ROUNDINGS
 def test_unsigned_recipes(rows, dtype):
-    for hide_dividend in (False, True):
-        assert check(rows, dtype, "any", "any", hide_dividend=hide_dividend) == z3.unsat
+    for may_fuse in (False, True):
+        assert check(rows, dtype, "any", "any", may_fuse=may_fuse) == z3.unsat
 
 
 @pytest.mark.parametrize("divisor", ["any", "positive", "from 7", "negative"])
@@ -94,6 +95,53 @@ def test_widened_recipes(dtype, divisor):
 @pytest.mark.parametrize("divisor", ["half", "half positive", "half negative"])
 def test_floors_hold_where_the_runtimes_div_floors_too(divisor):
     assert check(FLOOR, "int64", "half", divisor, div_floors=True) == z3.unsat
+
+
+@pytest.mark.parametrize("opset", [7, 9, 12, 15])
+@pytest.mark.parametrize("divisor", [7, -7, -1, 2**31, 2**31 + 1, -(2**31), 2**62 - 1, 2**62 + 1, 2**63 - 1, -(2**63)])
+def test_int64_constants(divisor, opset):
+    assert check(FLOOR, "int64", "any", divisor, opset) == z3.unsat
+
+
+@pytest.mark.parametrize("divisor", [(1, 2**30 - 1), (1, 2**30), (1, 2**30 + 1), (-(2**30) - 1, -2), (-9, 9), 7, -7])
+def test_dividing_again_only_with_room(divisor):
+    assert check(FLOOR, "int32", "any", divisor, of_sizes=True) == z3.unsat
+
+
+SIZE = (0, 2**28)
+SUMS = [(1, 0, -3), (1, 0, -4), (-1, 0, 0), (-1, 0, 224), (2, 0, -5), (1, -1, 0), (-2, 1, 5), (7, 0, -1), (-7, 0, 0)]
+
+
+@pytest.mark.parametrize("divisor", [2, 3, 8, -3, 160, 2**30, "w", "w + 1", (1, 2**31 - 1)])
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_lifted_sums_of_sizes(dtype, divisor):
+    """i*h + j*w + k, for any sizes h and w. Lifting never rounds a negative number, so either Div serves."""
+    dtype, lifted = np.dtype(dtype), 0
+    for (i, j, k), div_floors in itertools.product(SUMS, (False, True)):
+        op = Tape(15)
+        h, w = (operand(op, dtype, SIZE) for _ in "hw")
+        a = Linear({size: factor for size, factor in ((h, i), (w, j)) if factor}, k).build(op, dtype)
+        b = {"w": w, "w + 1": Linear({w: 1}, 1).build(op, dtype)}.get(divisor) or operand(op, dtype, divisor)
+        results = [row.recipe(op, Use(of_sizes=True), a, b) for row in FLOOR]
+        variables = {term: z3.FreshInt() for term in (h, w, b) if term.array is None and not term.op_type}
+        prover = Prover(variables, [], div_floors)
+        prover.facts.append(prover(b) != 0)
+        x, y, quotient, remainder = map(prover, (a, b, *results))
+        assert not prover.is_vacuous()
+        assert prover.proves(z3.And(divides(x, y, quotient, True), remainder == x - quotient * y, *prover.safe)), (
+            i,
+            j,
+            k,
+        )
+        lifted += len(prover.safe) == 1
+    assert lifted or (dtype, divisor) == ("int32", (1, 2**31 - 1))
+
+
+@pytest.mark.parametrize("opset", [7, 11, 12])
+@pytest.mark.parametrize("dividend", [(-3, 2**28), (-400, 2**31 - 1), (-(2**28), 9), "any"])
+def test_strided_lengths(dividend, opset):
+    for dtype, stride in itertools.product(["int32", "int64"], [2, 160]):
+        assert check(FLOOR, dtype, dividend, stride, opset, of_sizes=True, is_strided_length=True) == z3.unsat
 
 
 def swapping(right, wrong):
@@ -113,7 +161,7 @@ def test_the_proof_fails_with_a_broken_tape(right, wrong, divisor):
 
 
 def unguarded(op, use, a, b):
-    return division.floor_by_correcting(op, a, b, b.bounds, None).quotient
+    return correcting.floor_by_correcting(op, correcting.by_comparing, a, b, b.bounds, None).quotient
 
 
 def shifted_without_room(op, use, a, b):

@@ -10,7 +10,8 @@ from pathlib import Path
 import onnx
 
 from .._about import NAME, Error, summary
-from .._graph.files import StrPath, inline_small_integers, opset_of, read_model, stamp_of
+from .._graph.defaults import index_of
+from .._graph.files import StrPath, inline_small_integers, read_model, stamp_of
 from .._graph.index import Index, Node, Value
 from .sites import Site, Status, find_sites
 
@@ -66,7 +67,7 @@ def audit(model: StrPath) -> AuditReport:
 def examine(model: onnx.ModelProto, path: Path) -> tuple[Index, dict[Site, Finding]]:
     inline_small_integers(model, path)
     try:
-        index = Index(model.graph, opset_of(model))
+        index = index_of(model)
         sites = find_sites(index, _is_from_tf2onnx(model))
     except (LookupError, ValueError, TypeError) as error:
         raise Error(f"{path} has a malformed node or tensor ({summary(error)})") from None

@@ -9,21 +9,40 @@ from onnx import helper
 
 from .._graph.index import INTEGERS, Node, Value
 from .._lower.bounds import Bounds
-from .._ops import division
-from .._ops.tape import Tape, Term
+from .._ops import correcting, division, lifting
+from .._ops.intervals import Interval
+from .._ops.lifting import Divided
+from .._ops.tape import BOOL, Tape, Term
 
 
-def is_corrected(div: Node, bounds: Bounds, opset: int) -> bool:
-    """Whether nothing reads this Div's quotient or remainder but their correction."""
-    if not any(user.op_type == "Mul" for user in div.outputs[0].consumers):  # every correction multiplies back
-        return False
+def corrected_steps(div: Node, bounds: Bounds, opset: int) -> set[Value]:
+    """The steps of the recipe that this Div begins. Empty unless that recipe alone reads its quotient and remainder."""
     graph = _Lookup(div, bounds, opset)
-    a, b = map(graph.operand, div.inputs)
+    op, (a, b) = graph.tape, map(graph.operand, div.inputs)
+    if b.array is not None and b.bounds.low > 0:
+        for original in map(graph.operand, div.inputs[0].operands("Sub")[:1]):
+            if graph.matches(div.inputs[0], lifting.lifted_by_own_deficit(op, original, b)[1]):
+                return {div.outputs[0]}
+    if not any(user.op_type == "Mul" for user in div.outputs[0].consumers):  # every correction multiplies back
+        return set()
     readings: list[tuple[Term, Term | None]] = [(b, None), *_before_guard(graph, div)]
-    return any(
-        graph.holds_only(division.floor_by_correcting(graph.tape, a, b, original.bounds, sign))
+    attempts = (
+        graph.steps_to(correcting.floor_by_correcting(op, rule, a, b, original.bounds, sign))
+        for rule in (*correcting.RULES, _by_comparing_in_release_0_1)
         for original, sign in readings
     )
+    return next(filter(None, attempts), set())
+
+
+def _by_comparing_in_release_0_1(op: Tape, a: Term, b: Term, divisor: Interval) -> correcting.Step:
+    """Files in the field hold `Equal(x, Equal(y, False))` where today's rule has `Xor(x, y)`."""
+    step = correcting.by_comparing(op, a, b, divisor)
+    flag = step.amount.inputs[0]
+    if flag.op_type != "Xor":
+        return step
+    below, negative = flag.inputs
+    positive = op("Equal", negative, op.constant(False, BOOL))
+    return correcting.Step("Sub", op.cast(op("Equal", below, positive), a.dtype))
 
 
 def _before_guard(graph: _Lookup, div: Node) -> Iterator[tuple[Term, Term]]:
@@ -70,8 +89,8 @@ class _Lookup:
             self._found[term] = [user.outputs[0] for user in dict.fromkeys(readers) if self._computes(user, term)]
         return self._found[term]
 
-    def holds_only(self, results: division.Divided) -> bool:
-        """Whether the Div leads to these results, and by no way out of their steps."""
+    def steps_to(self, results: Divided) -> set[Value]:
+        """Empty unless the Div leads to these results, and by no way out of their steps."""
         self._found[self.tape("Div", *map(self.operand, self._div.inputs))] = [self._div.outputs[0]]
         finished = {value for term in results for value in self.find(term)}
         steps = {value for term in results if self.find(term) for value in self._steps(term)}
@@ -81,10 +100,10 @@ class _Lookup:
             if value in finished or value in seen:
                 continue
             if value.is_output or value not in steps:
-                return False
+                return set()
             seen.add(value)
             pending += [user.outputs[0] for user in value.consumers]
-        return True
+        return steps
 
     def _steps(self, term: Term) -> Iterator[Value]:
         if term.op_type:
@@ -93,6 +112,8 @@ class _Lookup:
                 yield from self._steps(x)
 
     def _computes(self, node: Node, term: Term) -> bool:
+        if node.op_type == "Cast" and term.op_type in ("CastLike", "Where"):  # as release 0.1 wrote them
+            term = self.tape.cast(term.inputs[0], term.dtype)
         if node.op_type != term.op_type or len(node.inputs) != len(term.inputs):
             return False
         if term.op_type == "Cast" and node.attribute("to") != helper.np_dtype_to_tensor_dtype(term.dtype):

@@ -11,6 +11,7 @@ import onnx
 from onnx import helper
 
 from .._about import NAME, VERSION, Error, summary
+from .._graph.defaults import DEFAULTS_IR_VERSION, fed_inputs
 from .._graph.files import (
     StrPath,
     check_target,
@@ -65,9 +66,10 @@ def repair(model: StrPath, output: StrPath, *, nodes: Iterable[str] = (), skip: 
     if chosen:
         if index.opset < MIN_OPSET:
             raise Error(f"repair needs opset {MIN_OPSET} or newer, and {source} has {index.opset}")
+        fed = fed_inputs(proto)
         _mark(index, list(findings), chosen)
-        lower(Index(proto.graph, index.opset))
-        proto.ir_version = max(proto.ir_version, 4)  # before that, a new constant would have to be a new input
+        lower(Index(proto.graph, index.opset, fed))
+        proto.ir_version = max(proto.ir_version, DEFAULTS_IR_VERSION)  # or a new constant would have to be an input
     if stamp_of(proto) is None:
         proto.metadata_props.add(key=NAME, value=VERSION)
     notes = write_checked(proto, source, target)

@@ -12,10 +12,12 @@ from onnx import TensorProto
 
 from .._graph.index import INTEGERS, Index, Node, Value, remainder_parts
 from .._lower.bounds import Bounds
+from .._lower.operands import Operands
 from .._lower.workaround import find_workarounds
 from .._lower.writer import INFIX
 from .._ops.division import floor_is_truncation
-from .corrected import is_corrected
+from .._ops.tape import Tape
+from .corrected import corrected_steps
 
 Status = Literal["safe", "at_risk", "unclear", "compensated"]
 Verdict = tuple[Status, str]
@@ -59,7 +61,11 @@ def find_sites(index: Index, from_tf2onnx: bool) -> list[Site]:
 class _Judge:
     def __init__(self, index: Index, from_tf2onnx: bool) -> None:
         self._bounds = Bounds(index)
-        self._opset = index.opset
+        self._operands = Operands(Tape(index.opset), self._bounds, index.nodes)
+        self._corrected: set[Value] = set()
+        for node in index.nodes:
+            if node.op_type == "Div" and node.outputs[0].dtype in INTEGERS and not _OURS.search(node.name):
+                self._corrected |= corrected_steps(node, self._bounds, index.opset)
         self._from_tf2onnx = from_tf2onnx
         self._compensated: set[Node | None] = set()
         self._workaround_readers: defaultdict[Node, set[Node]] = defaultdict(set)
@@ -76,11 +82,10 @@ class _Judge:
             return [Site(node, node, "unclear", "the file does not say whether its operands are integers")]
         if dtype not in INTEGERS:
             return []
-        dividend, divisor = (self._bounds.of(value, dtype) for value in node.inputs)
-        proved = floor_is_truncation(dividend, divisor)
+        proved = floor_is_truncation(*(self._operands.term(value, INTEGERS[dtype]) for value in node.inputs))
         if node.op_type == "Mod":
             return [Site(node, node, *(_PROVED if proved else self._of_mod(node)))]
-        if _OURS.search(node.name) or is_corrected(node, self._bounds, self._opset):
+        if _OURS.search(node.name) or node.outputs[0] in self._corrected:
             return [Site(node, node, "safe", "already corrected")]
         return self._uses(node, proved)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import ChainMap, Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ INTEGERS: dict[int, np.dtype[Any]] = {
     helper.np_dtype_to_tensor_dtype(dtype): dtype
     for dtype in (np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64))
 }
+CONSTANTS_UNLISTED_OPSET = 9  # before it, tf2onnx lists every constant among the inputs
+_OWN_DOMAINS = ("", "ai.onnx")
 RESULT_TYPES = "result_types"  # the attribute in which a node that ONNX does not know may state them
 
 
@@ -71,9 +74,9 @@ class Graph:
 
 
 class Index:
-    """`fed` names the main graph's inputs that a caller may set, though they have a default."""
+    """`fed` names the main graph's inputs that a caller may set: one that has a default is still no constant."""
 
-    def __init__(self, graph: onnx.GraphProto, opset: int, fed: list[str] | None = None) -> None:
+    def __init__(self, graph: onnx.GraphProto, opset: int, fed: Collection[str]) -> None:
         self.opset = opset
         self.graphs: list[Graph] = []  # a body before the graph that holds it
         self.nodes: list[Node] = []  # a producer before its consumers
@@ -91,13 +94,12 @@ class Index:
                 self._node_names.add(name)
                 return name
 
-    def _add_graph(self, proto: onnx.GraphProto, outer: ChainMap[str, Value], fed: list[str] | None = None) -> Graph:
+    def _add_graph(self, proto: onnx.GraphProto, outer: ChainMap[str, Value], fed: Collection[str] = ()) -> Graph:
         graph = Graph(proto)
         local = {i.name: Value(i.name, i.type.tensor_type.elem_type) for i in proto.input}
         scope = outer.new_child(local)
         declared = {i.name: i.type.tensor_type.elem_type for i in (*proto.value_info, *proto.output)}
-        # Before opset 9, tf2onnx lists every constant among the inputs.
-        overridable = set(fed if fed is not None else local if self.opset >= 9 else ())
+        overridable = set(local if self.opset >= CONSTANTS_UNLISTED_OPSET else fed)
         for tensor in proto.initializer:
             if tensor.name not in overridable:
                 local[tensor.name] = Value(tensor.name, tensor.data_type, tensor=_at_hand(tensor))
@@ -107,7 +109,7 @@ class Index:
             return local.get(name) or scope.get(name) or Value(name)
 
         for node_proto in proto.node:
-            domain = "" if node_proto.domain in ("", "ai.onnx") else f"{node_proto.domain}."
+            domain = "" if node_proto.domain in _OWN_DOMAINS else f"{node_proto.domain}."
             node = Node(node_proto, domain + node_proto.op_type, [find(name) for name in node_proto.input])
             node.bodies = [self._add_graph(a.g, scope) for a in node_proto.attribute if a.HasField("g")]
             for value in node.inputs:
@@ -181,3 +183,9 @@ def remainder_parts(product: Value) -> RemainderParts | None:
         if quotient.producer and operands and operands[1].same_as(other):
             return RemainderParts(quotient.producer, operands[0])
     return None
+
+
+def foreign_operators(index: Index) -> list[str]:
+    """Those that claim ONNX's own domain, which has no such operator."""
+    op_types = {node.op_type for node in index.nodes if node.proto.domain in _OWN_DOMAINS}
+    return sorted(op_type for op_type in op_types if not onnx.defs.has(op_type))

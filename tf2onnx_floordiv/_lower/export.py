@@ -3,26 +3,44 @@
 from __future__ import annotations
 
 import logging
+from typing import Callable
 
 import onnx
 
 from .._about import NAME
-from .._graph.index import Index
+from .._graph.index import Index, foreign_operators
 from .._ops.table import BY_MARK
 from .lowering import lower
 from .workaround import find_workarounds
 
+_INTEGER_FREE_TARGETS = {"rs5": "Mul", "rs6": "Div"}
 _logger = logging.getLogger(NAME)
 
 
-def finish(graph: onnx.GraphProto, opset: int, fed: list[str]) -> None:
+def finish(graph: onnx.GraphProto, opset: int, fed: list[str], is_target: Callable[[str], bool]) -> bool:
+    """Returns whether a recipe was written."""
     index = Index(graph, opset, fed)
+    _warn_of_foreign_operators(index)
     if not any(node.op_type in BY_MARK for node in index.nodes):
-        return
+        return False
+    _warn_of_targets(is_target)
     _warn_of_zero_divisors(index)
     _warn_of_workarounds(index)
     lower(index)
     _drop_unused_constants(Index(graph, opset, fed))
+    return True
+
+
+def _warn_of_foreign_operators(index: Index) -> None:
+    if foreign := [op_type for op_type in foreign_operators(index) if op_type not in BY_MARK]:
+        text = "%s: no runtime will load this model, since tf2onnx left TensorFlow's %s in it"
+        _logger.warning(text, NAME, ", ".join(foreign))
+
+
+def _warn_of_targets(is_target: Callable[[str], bool]) -> None:
+    for target in filter(is_target, _INTEGER_FREE_TARGETS):
+        text = "%s: cannot honour target %s: an exact result needs the integer %s that it removes"
+        _logger.warning(text, NAME, target, _INTEGER_FREE_TARGETS[target])
 
 
 def _warn_of_zero_divisors(index: Index) -> None:

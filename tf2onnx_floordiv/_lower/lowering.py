@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import onnx
 from onnx import helper
 
-from .._graph.index import Graph, Index, Node, Value
+from .._graph.index import INTEGERS, Graph, Index, Node, Value
+from .._ops.linear import Linear
 from .._ops.table import BY_MARK
-from .._ops.tape import Term, Use
+from .._ops.tape import Tape, Term, Use
 from .bounds import Bounds
-from .marks import HIDE_DIVIDEND, operand_types
-from .precautions import Precautions, cast_follows
-from .writer import Constants, Writer
+from .marks import TRANSPOSED, operand_types
+from .operands import ARITHMETIC, Operands
+from .precautions import Precautions, Source, cast_follows
+from .writer import INFIX, Constants, Writer
 
 
 def lower(index: Index) -> None:
     """Rewrite the indexed graph in place, which leaves the index stale."""
-    if any(node.op_type in BY_MARK for node in index.nodes):
+    marked = [graph for graph in index.graphs if any(node.op_type in BY_MARK for node in graph.nodes)]
+    if marked:
         lowering = _Lowering(index)
-        for graph in index.graphs:
+        for graph in marked:
             lowering.rewrite(graph)
 
 
@@ -31,41 +34,68 @@ class _Lowering:
         self._constants = Constants(index)
         self._precautions = Precautions(index, self._bounds)
         # By operands, so that a quotient and a remainder still share their Div.
-        self._hidden = {tuple(node.inputs) for node in index.nodes if self._must_hide_dividend(node)}
+        self._may_fuse = {tuple(node.inputs) for node in index.nodes if self._is_open_to_fusion(node)}
 
     def rewrite(self, graph: Graph) -> None:
-        writer = Writer(self._index, self._constants)
-        # Every result takes its name first, since one operation's result may be a step of another's.
-        results = {
-            node: [writer.claim(term, value.name) for term, value in zip(self._build(writer, node), node.outputs)]
-            for node in graph.nodes
-            if node.op_type in BY_MARK
-        }
-        if not results:
-            return
+        operands = Operands(Tape(self._index.opset), self._bounds, graph.nodes)
+        writer = Writer(self._index, self._constants, operands)
+        results: dict[Node, list[Term]] = {}
+        for node in graph.nodes:
+            is_mark = node.op_type in BY_MARK
+            if terms := self._build(operands, node) if is_mark else _merge(operands, node, results):
+                # Every result takes its name first, since one operation's result may be a step of another's.
+                results[node] = [writer.claim(term, value.name) for term, value in zip(terms, node.outputs)]
+                operands.learn(node.outputs[0], terms[0])
         protos: list[onnx.NodeProto] = []
         for node in graph.nodes:
             if node not in results:
                 protos.append(node.proto)
             for term in results.get(node, ()):
                 writer.write(term, node.name, protos)
-        graph.set_nodes(protos)
+        graph.set_nodes(_without_unused_arithmetic(protos, graph))
 
-    def _must_hide_dividend(self, node: Node) -> bool:
-        operation = BY_MARK.get(node.op_type)
-        if not (operation and operation.divides):
-            return False
-        is_remainder = operation.divides == "remainder"
-        return bool(node.attribute(HIDE_DIVIDEND)) or self._precautions.open_to_fusion(node, is_remainder)
+    def _is_open_to_fusion(self, node: Node) -> bool:
+        divides = BY_MARK[node.op_type].divides if node.op_type in BY_MARK else ""
+        return bool(divides) and self._precautions.open_to_fusion(node, is_remainder=divides == "remainder")
 
-    def _build(self, writer: Writer, mark: Node) -> Sequence[Term]:
+    def _build(self, operands: Operands, mark: Node) -> Sequence[Term]:
         operation = BY_MARK[mark.op_type]
-        operands = [self._operand(writer, value, code) for value, code in zip(mark.inputs, operand_types(mark))]
-        attributes = {name: mark.attribute(name) for name in operation.attributes}
-        use = Use(attributes, tuple(mark.inputs) in self._hidden, cast_follows(mark))
-        results = operation.recipe(writer.tape, use, *operands)
+        terms = [self._operand(operands, value, code) for value, code in zip(mark.inputs, operand_types(mark))]
+        use = Use(
+            attributes={name: mark.attribute(name) for name in operation.attributes},
+            of_sizes=self._precautions.source(mark.outputs[0]) <= Source.SIZES,
+            is_strided_length=operation.divides == "quotient" and self._precautions.is_strided_length(mark),
+            may_fuse=tuple(mark.inputs) in self._may_fuse,
+            transposed=bool(mark.attribute(TRANSPOSED)),
+            cast_follows=cast_follows(mark),
+        )
+        results = operation.recipe(operands.tape, use, *terms)
         return [results] if isinstance(results, Term) else results
 
-    def _operand(self, writer: Writer, value: Value, code: int) -> Term:
-        term = writer.operand(value, helper.tensor_dtype_to_np_dtype(code), self._bounds.known(value))
-        return writer.tape.keep_cast(term) if self._precautions.may_have_wrapped(value) else term
+    def _operand(self, operands: Operands, value: Value, code: int) -> Term:
+        term = operands.term(value, helper.tensor_dtype_to_np_dtype(code))
+        return operands.tape.keep_cast(term) if self._precautions.may_have_wrapped(value) else term
+
+
+def _merge(operands: Operands, node: Node, replaced: Container[Node | None]) -> Sequence[Term]:
+    """A recipe's last sum and the constant or negation that follows it, as one sum, if that saves a node."""
+    variables = [value for value in node.inputs if value.tensor is None]
+    if len(variables) != 1 or variables[0].producer not in replaced or not (merged := operands.sum_of(node)):
+        return ()
+    source, dtype = variables[0], INTEGERS[node.outputs[0].dtype]
+    is_sole_reader = len(source.consumers) == 1 and not source.is_output
+    saved = Linear.of(operands.term(source, dtype)).cost if is_sole_reader else 0
+    return [merged.build(operands.tape, dtype)] if merged.cost <= saved else ()
+
+
+def _without_unused_arithmetic(protos: list[onnx.NodeProto], graph: Graph) -> list[onnx.NodeProto]:
+    """Drop the steps that a merged sum has replaced."""
+    own = set(graph.nodes)
+    values = (value for node in graph.nodes for value in node.outputs)
+    needed = {value.name for value in values if value.is_output or not own.issuperset(value.consumers)}
+    kept = []
+    for proto in reversed(protos):
+        if needed.intersection(proto.output) or not (proto.op_type in ARITHMETIC or INFIX in proto.name):
+            kept.append(proto)
+            needed.update(proto.input)
+    return kept[::-1]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from .._graph.index import RESULT_TYPES, Node
 
 _OPERAND_TYPES = "operand_types"
-HIDE_DIVIDEND = "hide_dividend"
+TRANSPOSED = "transposed"  # see Use
 
 
 def type_attributes(operands: Sequence[int], results: Sequence[int]) -> dict[str, list[int]]:

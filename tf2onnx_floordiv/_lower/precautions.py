@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from enum import IntEnum
 
 from .._graph.index import INTEGERS, Index, Node, Value
+from .._graph.sizing import SIZE_INPUTS, WINDOWED, feeding
 from .._ops.intervals import Interval
 from .._ops.table import BY_MARK
 from .bounds import Bounds
@@ -20,7 +22,10 @@ class Source(IntEnum):
 
 class Precautions:
     def __init__(self, index: Index, bounds: Bounds) -> None:
+        self._index = index
         self._bounds = bounds
+        windows = (node for node in index.nodes if node.op_type in WINDOWED)
+        self._strides = {stride for node in windows for stride in node.attribute("strides", ())}
         self._sources = {value: Source.CONSTANTS for graph in index.graphs for value in graph.constants}
         for node in index.nodes:
             source = max((self.source(value) for value in node.inputs if value.name), default=Source.CONSTANTS)
@@ -43,6 +48,17 @@ class Precautions:
         # A size becomes the constant 1 once an optimizer sees a fixed shape.
         may_be_multiplied = is_remainder or any(u.op_type in ("Mul", "Cast", "Identity") for u in quotient.consumers)
         return may_be_multiplied and (self._has_fixed_one or self.source(divisor) == Source.DATA)
+
+    def is_strided_length(self, division: Node) -> bool:
+        """Whether a tensor of this length may meet the result of a convolution or pool."""
+        divisor, quotient = division.inputs[1].array, division.outputs[0]
+        if divisor is None or not self._strides.issuperset(divisor.ravel().tolist()):
+            return False
+        return self.source(quotient) == Source.SIZES and quotient in self._sizing
+
+    @functools.cached_property
+    def _sizing(self) -> set[Value]:
+        return feeding(self._index, SIZE_INPUTS)
 
     def may_have_wrapped(self, value: Value) -> bool:
         """Whether a Cast made this 8- or 16-bit integer from one that may not have fitted."""

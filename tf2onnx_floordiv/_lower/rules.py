@@ -103,6 +103,8 @@ def _cast(result: Result) -> Interval | None:
 def _sub(result: Result) -> Interval | None:
     """`a - a / b * b` is a remainder, and far smaller than its two terms suggest."""
     minuend, subtrahend = result.node.inputs
+    if minuend is subtrahend and not result.is_float:
+        return Interval(0, 0)
     parts = remainder_parts(subtrahend)
     if parts and parts.dividend.same_as(minuend):
         return _arithmetic(intervals.any_remainder)(result._replace(node=parts.div, position=0))
@@ -111,6 +113,11 @@ def _sub(result: Result) -> Interval | None:
 
 def _relu(a: Interval) -> Interval:
     return intervals.maximum(a, Interval(0, 0))
+
+
+def _clip(a: Interval, *ends: Interval) -> Interval | None:
+    """Before opset 11 the ends are attributes, and either may be left out."""
+    return intervals.minimum(intervals.maximum(a, ends[0]), ends[1]) if len(ends) == 2 else None
 
 
 def _reduce_sum(a: Interval, *axes: Interval) -> Interval:
@@ -135,6 +142,8 @@ RULES: dict[str, Rule] = {
     "If": _if,
     "ConstantOfShape": _constant_of_shape,
     "Cast": _cast,
+    "CastLike": _cast,
+    "Clip": _arithmetic(_clip),
     "Add": _arithmetic(intervals.add),
     "Sub": _sub,
     "Mul": _arithmetic(intervals.multiply),

@@ -9,9 +9,9 @@ import onnx
 from onnx import helper, numpy_helper
 
 from .._about import NAME
-from .._graph.index import INTEGERS, Index, Value
-from .._ops.intervals import Interval
-from .._ops.tape import UNFOLDED, Array, DType, Tape, Term, array_key
+from .._graph.index import INTEGERS, Index
+from .._ops.tape import UNFOLDED, Array, Term, array_key
+from .operands import Operands
 
 INFIX = "/exact_"  # in the name of every node that we write; audit knows our Div nodes by it
 _MAX_SHARED_ELEMENTS = 512
@@ -38,23 +38,14 @@ class Constants:
 
 
 class Writer:
-    """Holds the tape of one graph, and writes the terms that its results depend on."""
+    """Writes the terms that the results of one graph depend on."""
 
-    def __init__(self, index: Index, constants: Constants) -> None:
-        self.tape = Tape(index.opset)
+    def __init__(self, index: Index, constants: Constants, operands: Operands) -> None:
         self._index = index
         self._constants = constants
-        self._operands: dict[Value, Term] = {}
+        self._operands = operands
         self._names: dict[Term, str] = {}
         self._written: set[Term] = set()
-
-    def operand(self, value: Value, dtype: DType, bounds: Interval | None) -> Term:
-        if value not in self._operands:
-            array = value.array
-            term = Term(dtype, known=bounds) if array is None else self.tape.constant(array, dtype)
-            self._operands[value] = term
-            self._names.setdefault(term, value.name)
-        return self._operands[value]
 
     def claim(self, result: Term, name: str) -> Term:
         """Give a result the name that its consumers know."""
@@ -73,8 +64,10 @@ class Writer:
             output = self._names.setdefault(term, name)
             nodes.append(helper.make_node(term.op_type, inputs, [output], name, **_attributes(term)))
             self._written.add(term)
-        elif term not in self._names and term.array is not None:
-            self._names[term] = self._constants.name(term.array)
+        elif value := self._operands.values.get(term):
+            return value.name
+        elif term.array is not None:
+            return self._constants.name(term.array)
         return self._names[term]
 
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Any, Callable
 
 import numpy as np
 
 from .intervals import Interval
+
+if TYPE_CHECKING:
+    from .linear import Linear
 
 Array = np.ndarray[Any, Any]
 DType = np.dtype[Any]
@@ -16,7 +19,8 @@ DType = np.dtype[Any]
 BOOL, INT32, INT64, FLOAT16, FLOAT32, FLOAT64 = map(np.dtype, ("?", "i4", "i8", "f2", "f4", "f8"))
 UNFOLDED = "Unfolded"  # stands for its input, and is never written
 
-_COMPARISONS = ("Less", "Greater", "Equal")
+_RESULT_TYPES = {"Less": BOOL, "Greater": BOOL, "Equal": BOOL, "Shape": INT64}
+_TYPED_BY_LAST_INPUT = ("Where", "CastLike")
 _FOLDS: dict[str, Callable[..., Any]] = {
     "Add": np.add,
     "Sub": np.subtract,
@@ -37,6 +41,7 @@ class Term:
     attributes: dict[str, Any] = field(default_factory=dict)
     array: Array | None = None  # of a constant
     known: Interval | None = None
+    linear: Linear | None = None  # the sum that it is known to equal
 
     @property
     def bounds(self) -> Interval:
@@ -48,7 +53,10 @@ class Use:
     """What a recipe is told about its node, besides the operands."""
 
     attributes: Mapping[str, Any] = field(default_factory=dict)  # those of the TensorFlow op that its row names
-    hide_dividend: bool = False  # from optimizers that would rewrite it wrongly
+    of_sizes: bool = False  # the operands come from shapes and constants alone
+    is_strided_length: bool = False  # it shapes a tensor, in a graph with a convolution or pool of this stride
+    may_fuse: bool = False  # ONNX Runtime may take the dividend for the 1 of `1 / n * k`
+    transposed: bool = False  # tf2onnx's optimizer may break a Sub that reads the dividend
     cast_follows: bool = False  # so a last, narrowing Cast may be dropped: see keep_cast
 
 
@@ -60,7 +68,7 @@ class Tape:
         self._built: dict[object, Term] = {}
 
     def __call__(self, op_type: str, *inputs: Term, **attributes: Any) -> Term:
-        dtype = BOOL if op_type in _COMPARISONS else inputs[0].dtype
+        dtype = _RESULT_TYPES.get(op_type, inputs[-1 if op_type in _TYPED_BY_LAST_INPUT else 0].dtype)
         if op_type in _FOLDS and all(x.array is not None for x in inputs):
             with np.errstate(over="ignore"):
                 return self.constant(_FOLDS[op_type](*(x.array for x in inputs)), dtype)
@@ -76,7 +84,10 @@ class Tape:
             return value
         if value.array is not None:
             return self.constant(value.array, dtype)
-        return self._node(dtype, "Cast", (value,), {})
+        result = self._node(dtype, "Cast", (value,), {})
+        if value.dtype.kind in "biu" and dtype.kind in "iu" and Interval.of_type(dtype).holds(*value.bounds):
+            result.known = value.bounds
+        return result
 
     def unfolded(self, value: Term) -> Term:
         """The same value, but what is computed from it stays a node even if it is a constant."""
@@ -84,7 +95,9 @@ class Tape:
 
     def keep_cast(self, value: Term) -> Term:
         """ONNX Runtime 1.14 drops a narrowing Cast that another Cast follows. A Reshape between them keeps it."""
-        return self("Reshape", value, self("Shape", value))
+        result = self("Reshape", value, self("Shape", value))
+        result.known = value.known
+        return result
 
     def _node(self, dtype: DType, op_type: str, inputs: tuple[Term, ...], attributes: dict[str, Any]) -> Term:
         key = dtype, op_type, inputs, repr(attributes)

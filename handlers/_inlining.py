@@ -1,0 +1,44 @@
+"""Has TensorFlow inline the functions that are compiled with XLA, since tf2onnx cannot convert a call."""
+
+from __future__ import annotations
+
+import functools
+from types import ModuleType
+from typing import Any
+
+from .._switch import enabled, plain_errors
+
+_CALLS = ("PartitionedCall", "StatefulPartitionedCall")
+_KEEP_AS_CALL = ("_XlaMustCompile", "_noinline")  # Keras 2 sets these on a grouped convolution
+
+
+def install(tf_loader: ModuleType) -> None:
+    optimize = tf_loader.tf_optimize
+
+    @functools.wraps(optimize)
+    @plain_errors()
+    def optimize_inlined(
+        input_names: list[str], output_names: list[str], graph_def: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        return optimize(input_names, output_names, _inlinable(graph_def) if enabled() else graph_def, *args, **kwargs)
+
+    vars(tf_loader)["tf_optimize"] = optimize_inlined
+
+
+def _inlinable(graph_def: Any) -> Any:
+    if not _compiled(graph_def):
+        return graph_def
+    copy = type(graph_def)()  # the original is the caller's
+    copy.CopyFrom(graph_def)
+    for attributes in _compiled(copy):
+        for name in set(_KEEP_AS_CALL).intersection(attributes):
+            del attributes[name]
+    return copy
+
+
+def _compiled(graph_def: Any) -> list[Any]:
+    """The attributes of each compiled function, and of each call of one."""
+    functions = graph_def.library.function
+    nodes = (*graph_def.node, *(node for function in functions for node in function.node_def))
+    holders = (*functions, *(node for node in nodes if node.op in _CALLS))
+    return [holder.attr for holder in holders if _KEEP_AS_CALL[0] in holder.attr and holder.attr[_KEEP_AS_CALL[0]].b]

@@ -1,0 +1,30 @@
+"""Finds the values that decide how large a tensor becomes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from .index import Index, Value
+
+WINDOWED = ("Conv", "MaxPool", "AveragePool")
+_ALL_BUT_DATA = slice(1, None)
+# The inputs of each operator that set the size of its result.
+SIZE_INPUTS = {
+    "ConstantOfShape": slice(None),
+    "Range": slice(None),
+    "OneHot": slice(1, 2),
+    "Pad": slice(1, 2),
+    "Loop": slice(0, 2),
+    **dict.fromkeys(("Reshape", "Expand", "Tile", "Slice", "Split", "TopK", "Resize", "Upsample"), _ALL_BUT_DATA),
+}
+
+
+def feeding(index: Index, sinks: Mapping[str, slice]) -> set[Value]:
+    """The values whose contents, and not merely whose shapes, reach these inputs of these operators."""
+    found: set[Value] = set()
+    for node in reversed(index.nodes):
+        if node.op_type in sinks:
+            found.update(node.inputs[sinks[node.op_type]])
+        if found.intersection(node.outputs) and node.op_type not in ("Shape", "Size"):
+            found.update(node.inputs, (result for body in node.bodies for result in body.outputs))
+    return found

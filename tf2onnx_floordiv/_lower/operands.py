@@ -1,0 +1,64 @@
+"""The values of a graph as terms for the recipes: each with its bounds, and with the sum that it equals."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from .._graph.index import INTEGERS, Node, Value
+from .._ops.linear import Linear
+from .._ops.tape import INT32, INT64, DType, Tape, Term
+from .bounds import Bounds
+
+ARITHMETIC = ("Add", "Sub", "Neg", "Mul")
+_MAX_TERMS = 4  # a longer sum costs more to write again than merging it saves
+_MAX_DEPTH = 8  # of the arithmetic that is read as one sum
+
+
+class Operands:
+    """Sums are read only through `nodes`, since a body must not come to use more of the graph around it."""
+
+    def __init__(self, tape: Tape, bounds: Bounds, nodes: Iterable[Node]) -> None:
+        self.tape = tape
+        self.values: dict[Term, Value] = {}
+        self._bounds = bounds
+        self._nodes = set(nodes)
+        self._terms: dict[Value, Term] = {}
+
+    def term(self, value: Value, dtype: DType, depth: int = 0) -> Term:
+        if value not in self._terms:
+            array = value.array
+            if array is not None:
+                term = self.tape.constant(array, dtype)
+            else:
+                linear = self.sum_of(value.producer, depth + 1) if value.producer and depth < _MAX_DEPTH else None
+                term = Term(dtype, known=self._bounds.known(value), linear=linear)
+            self._terms[value] = term
+            self.values.setdefault(term, value)
+        return self._terms[value]
+
+    def learn(self, value: Value, result: Term) -> None:
+        """Read a recipe's result as the sum that it is, unless that says less than its bounds, as for a remainder."""
+        if result.linear and (term := self.term(value, result.dtype)).bounds.holds(*result.linear.bounds()):
+            term.linear = result.linear
+
+    def sum_of(self, node: Node, depth: int = 0) -> Linear | None:
+        """None unless the node adds, subtracts or scales integers, and the sum is short and cannot wrap."""
+        if node.op_type not in ARITHMETIC or node not in self._nodes:
+            return None
+        dtype = INTEGERS.get(node.outputs[0].dtype)
+        if dtype is None or dtype not in (INT32, INT64):
+            return None
+        result = _combine(node.op_type, *(Linear.of(self.term(value, dtype, depth)) for value in node.inputs))
+        return result if result and len(result.factors) <= _MAX_TERMS and result.fits(dtype) else None
+
+
+def _combine(op_type: str, left: Linear, right: Linear | None = None) -> Linear | None:
+    if right is None:  # Neg
+        return left * -1
+    if op_type == "Add":
+        return left + right
+    if op_type == "Sub":
+        return left - right
+    if not right.factors:
+        return left * right.constant
+    return None if left.factors else right * left.constant
