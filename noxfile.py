@@ -44,4 +44,4 @@ def downstream(session: nox.Session) -> None:
 def golden(session: nox.Session) -> None:
     """Write saved_models/ again."""
     session.install(*STACKS["oldest"][1].split())
-    session.run("python", "saved_models/write.py")
+    session.run("python", "saved_models/write.py", *session.posargs)

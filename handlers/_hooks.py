@@ -5,20 +5,21 @@ from __future__ import annotations
 import functools
 import logging
 import sys
+from collections import Counter
 from types import ModuleType
 from typing import Any
 
 import onnx
 
-from .._about import NAME, OPSET_VERSION, VERSION, Error
+from .._about import NAME, OPSET_VERSIONS, VERSION, VERSION_KEY, Error
 from .._lower.export import finish
 from .._ops.table import BY_MARK, MIN_OPSET
-from .._switch import enabled, plain_errors
+from .._switch import active_version, enabled, plain_errors
 from . import _inlining, _shapes
-from ._marking import Marker
+from ._marking import Handlers
 
-OPSET = onnx.helper.make_opsetid(NAME, OPSET_VERSION)
-_EXACT = "_tf2onnx_floordiv"  # set on a Graph that our handlers have seen; it survives the optimizers' copies
+OPSET = onnx.helper.make_opsetid(NAME, 1)
+_EXACT = "_tf2onnx_floordiv"  # the version that mapped a Graph; it survives the optimizers' copies
 _GRAPH_NEEDS = (
     "make_graph",
     "make_model",
@@ -55,15 +56,16 @@ def install(tfonnx: ModuleType) -> None:
         # A TFLite model takes a first pass to TensorFlow's operators, and then this one.
         if kwargs.get("is_tflite") or not enabled():
             return map_nodes(g, ops_mapping, *args, **kwargs)
-        _check_request(g)  # here, because tf2onnx's Python API swallows what a handler raises
-        marker = Marker(ops_mapping)
-        result = map_nodes(g, marker.handlers(), *args, **kwargs)
-        if marker.refusals:
-            raise marker.refusals[0]
-        setattr(g, _EXACT, True)
+        version = active_version(_named_version(g))  # here, because tf2onnx's Python API swallows what a handler raises
+        if g.opset < MIN_OPSET:
+            raise Error(f"{NAME} needs opset {MIN_OPSET} or newer, not {g.opset}")
+        handlers = Handlers(ops_mapping, version)
+        mapped, unmapped, failures = map_nodes(g, handlers, *args, **kwargs)
+        failures += handlers.settle(g)
+        setattr(g, _EXACT, version)
         if g.parent_graph is None and not getattr(g, "_is_subgraph", False):
-            _log_count(g)
-        return result
+            _log_count(g, version)
+        return mapped, unmapped, failures
 
     @functools.wraps(make_graph)
     @plain_errors()
@@ -83,6 +85,7 @@ def install(tfonnx: ModuleType) -> None:
             for opset in [opset for opset in model.opset_import if _is_ours(opset)]:
                 model.opset_import.remove(opset)
             model.metadata_props.add(key=NAME, value=VERSION)
+            model.metadata_props.add(key=VERSION_KEY, value=str(getattr(g, _EXACT)))
         return model
 
     setattr(map_nodes_exactly, _EXACT, True)
@@ -105,16 +108,24 @@ def _is_ours(opset: onnx.OperatorSetIdProto) -> bool:
     return str(opset.domain).strip().lower().replace("-", "_") == NAME
 
 
-def _check_request(g: Any) -> None:
-    for opset in filter(_is_ours, g.extra_opset or ()):
-        if opset.version != OPSET_VERSION:
-            raise Error(f"extra opset {NAME} has no version {opset.version}: use {NAME}:{OPSET_VERSION}")
-    if g.opset < MIN_OPSET:
-        raise Error(f"{NAME} needs opset {MIN_OPSET} or newer, not {g.opset}")
+def _named_version(g: Any) -> int | None:
+    named: set[int] = {opset.version for opset in g.extra_opset or () if _is_ours(opset)}
+    choices = " or ".join(f"{NAME}:{version}" for version in OPSET_VERSIONS)
+    if unknown := named.difference(OPSET_VERSIONS):
+        raise Error(f"extra opset {NAME} has no version {min(unknown)}: use {choices}")
+    if len(named) > 1:
+        raise Error(f"extra opset {NAME} is named with two versions: use {choices}")
+    return min(named, default=None)
 
 
-def _log_count(g: Any) -> None:
-    count = sum(n for op_type, n in g.dump_node_statistics().items() if op_type in BY_MARK)
+def _log_count(g: Any, version: int) -> None:
+    counts: Counter[str] = Counter()
+    for op_type, count in g.dump_node_statistics().items():
+        if op_type in BY_MARK:
+            counts[BY_MARK[op_type].tf_ops[0]] += count
+    total = sum(counts.values())
+    operations = "operation" if total == 1 else "operations"
+    listed = ", ".join(f"{count} {tf_op}" for tf_op, count in sorted(counts.items()))
+    what = f"division {operations}" if version == 1 else f"{operations} with version {version}{listed and ': '}{listed}"
     # A script that never set up logging shows only warnings.
-    level = logging.INFO if _logger.hasHandlers() else logging.WARNING
-    _logger.log(level, "%s: replaced %d division operation%s", NAME, count, "" if count == 1 else "s")
+    _logger.log(logging.INFO if _logger.hasHandlers() else logging.WARNING, "%s: replaced %d %s", NAME, total, what)

@@ -6,71 +6,102 @@ tf2onnx's optimizers, which are slow on large graphs and break some broadcasts, 
 
 from __future__ import annotations
 
+import logging
 from typing import Any
 
+import onnx
 from onnx import helper
 
-from .._about import Error
-from .._lower.marks import TRANSPOSED, type_attributes
+from .._about import NAME, Error
+from .._lower.lowering import right_in_stock
+from .._lower.marks import TRANSPOSED, describing
 from .._ops.table import OPERATIONS, Operation
+from ._outline import outline
+
+_logger = logging.getLogger(NAME)
 
 
-class Marker:
-    """Marks the nodes of one Graph."""
+class Handlers(dict[str, Any]):
+    """tf2onnx's table of handlers for one Graph, with ours in place of its own. A handler that the user gave stays."""
 
-    def __init__(self, stock: dict[str, Any]) -> None:
-        self._stock = stock
-        self.refusals: list[Error] = []  # tf2onnx's Python API swallows what a handler raises
+    def __init__(self, stock: dict[str, Any], version: int) -> None:
+        super().__init__(stock.stock if isinstance(stock, Handlers) else stock)  # a body is handed its parent's
+        self.stock: dict[str, Any] = dict(self)
+        self._rows = [operation for operation in OPERATIONS if operation.version <= version]
+        self._waiting: list[tuple[Any, Operation, dict[str, Any]]] = []
+        for op_type in {op_type for operation in self._rows for op_type in operation.tf_ops}:
+            if op_type not in self or getattr(self[op_type][0], "__module__", "").startswith("tf2onnx.onnx_opset."):
+                self[op_type] = self._convert, {}
 
-    def handlers(self) -> dict[str, Any]:
-        """tf2onnx's table of handlers, with ours in place of its own. A handler that the user gave stays."""
-        ours = {op_type for operation in OPERATIONS for op_type in operation.tf_ops}
-        return self._stock | {op_type: (self._convert, {}) for op_type in ours if not self._is_the_users(op_type)}
-
-    def _is_the_users(self, op_type: str) -> bool:
-        entry = self._stock.get(op_type)
-        return entry is not None and not getattr(entry[0], "__module__", "").startswith("tf2onnx.onnx_opset.")
+    def settle(self, ctx: Any) -> list[Exception]:
+        """Decide the nodes that had to wait for the whole graph. Returns what tf2onnx's own handlers raised."""
+        failures = []
+        # Casts come last, since tf2onnx's handlers add Casts that may follow them.
+        for is_cast in (False, True):
+            waiting = [entry for entry in self._waiting if (entry[1].tf_ops == ("Cast",)) == is_cast]
+            marks = {node.name: _as_mark(ctx, node, operation) for node, operation, _ in waiting}
+            has_doubt = any(operation.stock_is_right for _, operation, _ in waiting)
+            right = right_in_stock(outline(ctx, {} if is_cast else marks), marks) if has_doubt else set()
+            for node, operation, kwargs in waiting:
+                if node.name not in right and self._can_write(ctx, node, operation):
+                    _become(node, marks[node.name])
+                    continue
+                try:
+                    self._convert_as_stock(ctx, node, **kwargs)
+                except Exception as failure:
+                    failures.append(failure)
+        return failures
 
     def _convert(self, ctx: Any, node: Any, **kwargs: Any) -> None:
-        operation = _operation_for(ctx, node)
+        codes = _operand_types(ctx, node)
+        rows = (row for row in self._rows if node.type in row.tf_ops)
+        operation = next((row for row in rows if codes[row.typed_by] in _codes(row)), None)
         if operation is None:
             self._convert_as_stock(ctx, node, **kwargs)
-        elif ctx.opset < operation.least_opset:
-            needs = f"export with opset {operation.least_opset} or newer, not {ctx.opset}"
-            self.refusals.append(
-                Error(f"node {node.name!r}: an exact {node.type} of this type cannot be written: {needs}")
-            )
+        elif operation.stock_is_right or ctx.opset < operation.least_opset:
+            self._waiting.append((node, operation, kwargs))
         else:
-            _mark(ctx, node, operation)
+            _become(node, _as_mark(ctx, node, operation))
+
+    def _can_write(self, ctx: Any, node: Any, operation: Operation) -> bool:
+        if ctx.opset >= operation.least_opset:
+            return True
+        needs = f"an exact {node.type} of this type needs opset {operation.least_opset} or newer, not {ctx.opset}"
+        if operation.version == 1:  # tf2onnx has no handler there either
+            raise Error(f"node {node.name!r}: {needs}")
+        _logger.warning("%s: node %r is left as tf2onnx converts it, and may be wrong: %s", NAME, node.name, needs)
+        return False
 
     def _convert_as_stock(self, ctx: Any, node: Any, **kwargs: Any) -> None:
-        if node.type not in self._stock:
+        if node.type not in self.stock:
             return
-        handler, options = self._stock[node.type]
+        handler, options = self.stock[node.type]
         if "onnx_op" in options:
             options, node.type = {**options, "tf_op": node.type}, options["onnx_op"]
         handler(ctx, node, **options, **kwargs)
 
 
-def _operation_for(ctx: Any, node: Any) -> Operation | None:
-    code = _operand_types(ctx, node)[0]
-    rows = (operation for operation in OPERATIONS if node.type in operation.tf_ops)
-    return next((row for row in rows if code in [helper.np_dtype_to_tensor_dtype(t) for t in row.types]), None)
+def _codes(operation: Operation) -> list[int]:
+    return [helper.np_dtype_to_tensor_dtype(dtype) for dtype in operation.types]
 
 
 def _operand_types(ctx: Any, node: Any) -> list[int]:
     return [ctx.get_dtype(name) or ctx.get_dtype(node.output[0]) for name in node.input]
 
 
-def _mark(ctx: Any, node: Any, operation: Operation) -> None:
+def _as_mark(ctx: Any, node: Any, operation: Operation) -> onnx.NodeProto:
     attributes: dict[str, Any] = {name: node.get_attr_value(name) for name in operation.attributes}
-    attributes |= type_attributes(_operand_types(ctx, node), node.output_dtypes)
+    attributes |= describing(_operand_types(ctx, node), node.output_dtypes, list(map(ctx.get_rank, node.input)))
     if operation.divides:
         attributes[TRANSPOSED] = int(_open_to_transposes(ctx, node))
-    node.type = operation.mark
+    return helper.make_node(operation.mark, node.input, node.output, node.name, **attributes)
+
+
+def _become(node: Any, mark: onnx.NodeProto) -> None:
+    node.type = mark.op_type
     node.attr.clear()
-    for name, value in attributes.items():
-        node.set_attr(name, value)
+    for attribute in mark.attribute:
+        node.set_attr_onnx(attribute)
 
 
 def _open_to_transposes(ctx: Any, node: Any) -> bool:

@@ -1,12 +1,13 @@
 """Writes the golden SavedModels, each with its inputs and TensorFlow's answers in cases.json.
 
-Run it on the oldest supported TensorFlow, whose files every later one loads: `nox -s golden`.
+Run it on the oldest supported TensorFlow, whose files every later one loads: `nox -s golden [-- NAME...]`.
 """
 
 from __future__ import annotations
 
 import json
 import shutil
+import sys
 from pathlib import Path
 from typing import Any, Callable
 
@@ -15,11 +16,14 @@ import tensorflow as tf
 
 HERE = Path(__file__).parent
 Function = Callable[..., Any]
-MODELS: dict[str, tuple[Function, list[tf.TensorSpec], list[list[Any]], bool]] = {}
+MODELS: dict[str, tuple[Function, list[tf.TensorSpec], list[list[Any]], dict[str, Any]]] = {}
 
 
-def golden(specs: list[tf.TensorSpec], cases: list[list[Any]], wrong_on_stock: bool) -> Callable[[Function], None]:
-    return lambda function: MODELS.update({function.__name__: (function, specs, cases, wrong_on_stock)})
+def golden(
+    specs: list[tf.TensorSpec], cases: list[list[Any]], wrong_on_stock: bool, version: int = 1
+) -> Callable[[Function], None]:
+    facts = {"wrong_on_stock": wrong_on_stock, "version": version}
+    return lambda function: MODELS.update({function.__name__: (function, specs, cases, facts)})
 
 
 def ints(*shape: int | None) -> tf.TensorSpec:
@@ -110,12 +114,37 @@ def float_model(x: tf.Tensor) -> Any:
     return {"gelu": tf.nn.gelu(x), "quotient": x // 0.5, "remainder": x % 0.5}
 
 
+@golden([floats(None)], [[[-1.0, 4.0, 0.0, 2.25]]], wrong_on_stock=True, version=2)
+def guarded_sqrt(x: tf.Tensor) -> Any:
+    return tf.where(x > 0, tf.sqrt(x), 0.0)
+
+
+@golden(
+    [tf.TensorSpec([None], tf.int64), tf.TensorSpec([], tf.int64)],
+    [[[1700000060, 1700000001, 1700000030], 1700000010]],
+    wrong_on_stock=True,
+    version=2,
+)
+def timestamp_ranking(times: tf.Tensor, since: tf.Tensor) -> Any:
+    return {"newest_first": tf.argsort(times, direction="DESCENDING"), "is_fresh": times > since}
+
+
+@golden([floats(None, 3), ints(None)], [[ramp(3, 3), [2, -1, 0]]], wrong_on_stock=True, version=2)
+def padded_labels(logits: tf.Tensor, labels: tf.Tensor) -> Any:
+    return -tf.reduce_sum(tf.one_hot(labels, 3) * tf.nn.log_softmax(logits), -1)
+
+
+@golden([floats(None)], [[[-1.0, 7.0, 123456.0, 1.7e9]]], wrong_on_stock=True, version=2)
+def phase_wrap(phase: tf.Tensor) -> Any:
+    return phase % (2 * np.pi)
+
+
 def as_lists(tensors: dict[str, tf.Tensor]) -> dict[str, Any]:
     return {name: tensor.numpy().tolist() for name, tensor in sorted(tensors.items())}
 
 
 def write(name: str) -> None:
-    function, specs, cases, wrong_on_stock = MODELS[name]
+    function, specs, cases, facts = MODELS[name]
     module = tf.Module()
     module.__call__ = tf.function(function, input_signature=specs)
     shutil.rmtree(HERE / name, ignore_errors=True)
@@ -126,9 +155,9 @@ def write(name: str) -> None:
         inputs = {n: tf.constant(v, spec.dtype) for n, v, spec in zip(function.__code__.co_varnames, case, specs)}
         outputs = loaded.signatures["serving_default"](**inputs)
         records.append({"inputs": as_lists(inputs), "outputs": as_lists(outputs)})
-    (HERE / name / "cases.json").write_text(json.dumps({"wrong_on_stock": wrong_on_stock, "cases": records}) + "\n")
+    (HERE / name / "cases.json").write_text(json.dumps({**facts, "cases": records}) + "\n")
 
 
 if __name__ == "__main__":
-    for model_name in MODELS:
+    for model_name in sys.argv[1:] or MODELS:
         write(model_name)

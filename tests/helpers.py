@@ -22,7 +22,9 @@ from tf2onnx_floordiv._cli import main
 ROOT = Path(__file__).parent.parent
 SAVED = ROOT / "saved_models"
 GOLDEN = {path.parent.name: json.loads(path.read_text()) for path in sorted(SAVED.glob("*/cases.json"))}
-TOUCHED = [name for name, golden in GOLDEN.items() if golden["wrong_on_stock"]]
+VERSIONS = {name: golden.get("version", 1) for name, golden in GOLDEN.items()}  # the least that is exact
+WRONG_ON_STOCK = [name for name, golden in GOLDEN.items() if golden["wrong_on_stock"]]
+TOUCHED = [name for name in WRONG_ON_STOCK if VERSIONS[name] == 1]  # by the division bug
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 PORTABLE = {"Div", "Add", "Sub", "Mul", "Less", "Greater", "Equal", "Xor", "Cast", "CastLike"}
 ORT_VERSION = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
@@ -112,7 +114,8 @@ def python(*arguments, cwd=None, **environment):
 def golden_export(name, stock=False):
     path = Path(_SCRATCH.name, f"{name}.{'stock' if stock else 'exact'}.onnx")
     with tf2onnx_floordiv.disabled() if stock else contextlib.nullcontext():
-        assert cli("convert", "--saved-model", SAVED / name, "--output", path)[0] == 0
+        version = [] if stock else ["--extra_opset", f"tf2onnx_floordiv:{VERSIONS[name]}"]
+        assert cli("convert", "--saved-model", SAVED / name, "--output", path, *version)[0] == 0
     return path
 
 

@@ -2,7 +2,8 @@
 
 NAME = "tf2onnx_floordiv"  # the --extra_opset domain, the stamp's key and the logger
 VERSION = "0.1.0"
-OPSET_VERSION = 1
+OPSET_VERSIONS = (1, 2)
+VERSION_KEY = f"{NAME}.opset"  # in a model's metadata, beside the stamp
 
 
 # How advice spells an option: for a Python caller, and on the command line.

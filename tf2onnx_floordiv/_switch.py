@@ -12,8 +12,10 @@ from types import TracebackType
 from ._about import Error
 
 _ENVIRONMENT = "TF2ONNX_FLOORDIV"
+_SETTINGS = dict.fromkeys(("0", "false", "no", "off"), 0) | dict.fromkeys(("1", "true", "yes", "on"), 1) | {"2": 2}
 _PLAIN = "_tf2onnx_floordiv_plain"  # set on an error that shows as one line
 _disabled = ContextVar("tf2onnx_floordiv_disabled", default=False)
+_imported_version = 1
 
 
 @contextmanager
@@ -31,13 +33,23 @@ def disabled() -> Iterator[None]:
         _disabled.reset(token)
 
 
-def enabled() -> bool:
+def import_version(version: int) -> None:
+    global _imported_version
+    _imported_version = version
+
+
+def active_version(named: int | None = None) -> int:
+    """0 for off. A version named for one conversion wins over the environment, and that over an import."""
     setting = os.environ.get(_ENVIRONMENT, "").strip().lower()
-    if setting in ("0", "false", "no", "off"):
-        return False
-    if setting not in ("", "1", "true", "yes", "on"):
-        raise Error(f"{_ENVIRONMENT} must be 1 or 0, not {setting!r}")
-    return not _disabled.get()
+    if setting and setting not in _SETTINGS:
+        raise Error(f"{_ENVIRONMENT} must be 1 or 0, or 2 for version 2, not {setting!r}")
+    if _SETTINGS.get(setting) == 0 or _disabled.get():
+        return 0
+    return named or _SETTINGS.get(setting, _imported_version)
+
+
+def enabled() -> bool:
+    return active_version() > 0
 
 
 @contextmanager

@@ -100,9 +100,9 @@ def test_opset_constant_leaves_other_domains_and_the_users_list_alone():
 
 
 def test_another_version_is_a_one_line_error(tmp_path):
-    result = python("-m", "tf2onnx.convert", *FLAGS, "--extra_opset", "tf2onnx_floordiv:2", cwd=tmp_path)
+    result = python("-m", "tf2onnx.convert", *FLAGS, "--extra_opset", "tf2onnx_floordiv:3", cwd=tmp_path)
     assert result.returncode != 0
-    assert "has no version 2: use tf2onnx_floordiv:1" in result.stderr.splitlines()[-1]
+    assert "has no version 3: use tf2onnx_floordiv:1 or tf2onnx_floordiv:2" in result.stderr.splitlines()[-1]
     assert "Traceback" not in result.stderr
     assert not list(tmp_path.iterdir())
 

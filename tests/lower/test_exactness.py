@@ -1,5 +1,3 @@
-import itertools
-
 import numpy as np
 import onnx
 import onnxslim
@@ -7,6 +5,7 @@ import pytest
 import tensorflow as tf
 import tf2onnx
 from child import run
+from edge_values import edges
 from helpers import (
     INTEGERS,
     PORTABLE,
@@ -61,20 +60,6 @@ def in_python(a, b):
     pairs, modulus = list(zip(a.ravel().tolist(), b.ravel().tolist())), 1 << 8 * a.itemsize
     wrapped = ([IN_PYTHON[name](x, y) % modulus for x, y in pairs] for name in names_for(a.dtype))
     return [np.array(values, f"u{a.itemsize}").view(a.dtype).reshape(a.shape) for values in wrapped]
-
-
-def edges(dtype):
-    low, high = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
-    families = {
-        "small": range(-9, 10),
-        "extremes": [end + step for end in (low, high, low // 2, high // 2, high // 3) for step in range(-2, 3)],
-        "powers of two": [
-            s * 2**p + d for s in (1, -1) for p in (7, 8, 15, 16, 24, 31, 32, 53, 62) for d in (-1, 0, 1)
-        ],
-        "random": np.random.default_rng(0).integers(low, high, 12, dtype).tolist(),
-    }
-    values = range(low, high + 1) if high < 256 else itertools.chain(*families.values())
-    return np.array(sorted({value for value in values if low <= value <= high}), dtype)
 
 
 @pytest.mark.parametrize("dtype", RUNNABLE)

@@ -9,7 +9,7 @@ from tf2onnx_floordiv._ops.intervals import Interval
 from tf2onnx_floordiv._ops.tape import UNFOLDED
 
 EXACT_FLOATS = 2**24
-OPERATORS = {"Add": add, "Sub": sub, "Mul": mul, "Less": lt, "Greater": gt, "Equal": eq, "Xor": z3.Xor}
+OPERATORS = {"Add": add, "Sub": sub, "Mul": mul, "Less": lt, "Greater": gt, "Equal": eq, "Xor": z3.Xor, "Not": z3.Not}
 OPERATORS |= {"Min": lambda x, y: z3.If(x < y, x, y), "Max": lambda x, y: z3.If(x > y, x, y)}
 OPERATORS["Clip"] = lambda x, low, high: z3.If(x < low, low, z3.If(x > high, high, x))
 
@@ -53,6 +53,8 @@ class Prover:
 
     def evaluate(self, term):
         if term.array is not None:
+            if term.array.ndim:  # a table for Gather
+                return term.array.tolist()
             return z3.BoolVal(bool(term.array)) if term.dtype.kind == "b" else z3.IntVal(int(term.array))
         inputs = [self(x) for x in term.inputs]
         if term.op_type == UNFOLDED:
@@ -63,6 +65,15 @@ class Prover:
             return self.cast(inputs[0], term.dtype)
         if term.op_type == "Where":
             return z3.simplify(z3.If(*inputs))
+        if term.op_type == "Gather":
+            return z3.IntVal(inputs[0][self.only_value(inputs[1])])
+        if term.op_type == "BitShift":
+            power = 2 ** self.only_value(inputs[1])
+            return (
+                self.wrap(inputs[0] * power, term.dtype)
+                if term.attributes["direction"] == "LEFT"
+                else inputs[0] / power
+            )
         assert len({x.dtype for x in term.inputs}) == 1
         if term.op_type == "Div":
             return self.divide(*inputs, term.dtype)
@@ -71,9 +82,21 @@ class Prover:
             return self.decide(value)
         return self.rounded(value) if term.dtype == np.float32 else self.wrap(value, term.dtype)
 
+    def only_value(self, number):
+        """Of an index or a count, which the facts must decide."""
+        solver = z3.SimpleSolver()
+        assert solver.check(*self.facts) == z3.sat
+        value = solver.model().eval(number, model_completion=True).as_long()
+        assert value >= 0
+        assert self.proves(number == value)
+        return value
+
     def cast(self, value, dtype):
         if z3.is_bool(value):
             return z3.simplify(z3.If(value, 1, 0))
+        if dtype == np.float64:
+            assert self.proves(within(value, (-(2**53), 2**53)))
+            return value
         return self.rounded(value) if dtype == np.float32 else self.wrap(value, dtype)
 
     def rounded(self, value):

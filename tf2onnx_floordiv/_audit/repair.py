@@ -24,7 +24,7 @@ from .._graph.files import (
 )
 from .._graph.index import INTEGERS, Index, Node
 from .._lower.lowering import lower
-from .._lower.marks import type_attributes
+from .._lower.marks import describing
 from .._ops.table import FLOOR_DIV, MIN_OPSET, TRUNCATE_MOD
 from .audit import Finding, examine
 from .sites import Site
@@ -138,7 +138,9 @@ def _make_exact(proto: onnx.NodeProto, division: Node) -> None:
     proto.name = proto.name or division.name
     proto.op_type = (FLOOR_DIV if division.op_type == "Div" else TRUNCATE_MOD).mark
     dtype = division.outputs[0].dtype
-    proto.attribute.extend(helper.make_attribute(*item) for item in type_attributes([dtype] * 2, [dtype]).items())
+    proto.attribute.extend(
+        helper.make_attribute(*item) for item in describing([dtype] * 2, [dtype], [None] * 2).items()
+    )
 
 
 def _data_file(model: Path) -> Path:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 
 import onnx
-from onnx import helper
 
-from .._graph.index import INTEGERS, Graph, Index, Node, Value
+from .._graph.index import INTEGERS, Graph, Index, Node
 from .._ops.linear import Linear
 from .._ops.table import BY_MARK
 from .._ops.tape import Tape, Term, Use
 from .bounds import Bounds
-from .marks import TRANSPOSED, operand_types
+from .marks import TRANSPOSED, ranks, result_types
 from .operands import ARITHMETIC, Operands
 from .precautions import Precautions, Source, cast_follows
 from .writer import INFIX, Constants, Writer
@@ -25,6 +25,18 @@ def lower(index: Index) -> None:
         lowering = _Lowering(index)
         for graph in marked:
             lowering.rewrite(graph)
+
+
+def right_in_stock(index: Index, questions: Mapping[str, onnx.NodeProto]) -> set[str]:
+    """Of the nodes that these marks would replace, by name, those that tf2onnx provably converts rightly."""
+    operands, right = Operands(Tape(index.opset), Bounds(index), ()), set()
+    for node in index.nodes:
+        if proto := questions.get(node.name):
+            mark = replace(node, proto=proto, op_type=proto.op_type)
+            is_right = BY_MARK[mark.op_type].stock_is_right
+            if is_right and is_right(operands.tape, _stated_use(mark), *operands.of_mark(mark)):
+                right.add(node.name)
+    return right
 
 
 class _Lowering:
@@ -59,22 +71,27 @@ class _Lowering:
         return bool(divides) and self._precautions.open_to_fusion(node, is_remainder=divides == "remainder")
 
     def _build(self, operands: Operands, mark: Node) -> Sequence[Term]:
-        operation = BY_MARK[mark.op_type]
-        terms = [self._operand(operands, value, code) for value, code in zip(mark.inputs, operand_types(mark))]
-        use = Use(
-            attributes={name: mark.attribute(name) for name in operation.attributes},
-            of_sizes=self._precautions.source(mark.outputs[0]) <= Source.SIZES,
-            is_strided_length=operation.divides == "quotient" and self._precautions.is_strided_length(mark),
-            may_fuse=tuple(mark.inputs) in self._may_fuse,
-            transposed=bool(mark.attribute(TRANSPOSED)),
-            cast_follows=cast_follows(mark),
-        )
-        results = operation.recipe(operands.tape, use, *terms)
+        results = BY_MARK[mark.op_type].recipe(operands.tape, self._use(mark), *operands.of_mark(mark))
         return [results] if isinstance(results, Term) else results
 
-    def _operand(self, operands: Operands, value: Value, code: int) -> Term:
-        term = operands.term(value, helper.tensor_dtype_to_np_dtype(code))
-        return operands.tape.keep_cast(term) if self._precautions.may_have_wrapped(value) else term
+    def _use(self, mark: Node) -> Use:
+        is_quotient = BY_MARK[mark.op_type].divides == "quotient"
+        return replace(
+            _stated_use(mark),
+            of_sizes=self._precautions.source(mark.outputs[0]) <= Source.SIZES,
+            is_strided_length=is_quotient and self._precautions.is_strided_length(mark),
+            may_fuse=tuple(mark.inputs) in self._may_fuse,
+        )
+
+
+def _stated_use(mark: Node) -> Use:
+    return Use(
+        attributes={name: mark.attribute(name) for name in BY_MARK[mark.op_type].attributes},
+        ranks=ranks(mark),
+        result_types=result_types(mark),
+        transposed=bool(mark.attribute(TRANSPOSED)),
+        cast_follows=cast_follows(mark),
+    )
 
 
 def _merge(operands: Operands, node: Node, replaced: Container[Node | None]) -> Sequence[Term]:

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from onnx import helper
+
 from .._graph.index import INTEGERS, Node, Value
+from .._ops.intervals import Interval
 from .._ops.linear import Linear
+from .._ops.table import CASTS
 from .._ops.tape import INT32, INT64, DType, Tape, Term
 from .bounds import Bounds
+from .marks import operand_types
 
 ARITHMETIC = ("Add", "Sub", "Neg", "Mul")
 _MAX_TERMS = 4  # a longer sum costs more to write again than merging it saves
@@ -32,9 +37,20 @@ class Operands:
             else:
                 linear = self.sum_of(value.producer, depth + 1) if value.producer and depth < _MAX_DEPTH else None
                 term = Term(dtype, known=self._bounds.known(value), linear=linear)
+                term.was_narrowed = self._was_narrowed(value, dtype)
             self._terms[value] = term
             self.values.setdefault(term, value)
         return self._terms[value]
+
+    def of_mark(self, mark: Node) -> list[Term]:
+        """In the types that they had in TensorFlow: tf2onnx turns a loop's int32 counter into an int64."""
+        dtypes = map(helper.tensor_dtype_to_np_dtype, operand_types(mark))
+        return [self.tape.cast(self.term(v, INTEGERS.get(v.dtype, t)), t) for v, t in zip(mark.inputs, dtypes)]
+
+    def _was_narrowed(self, value: Value, dtype: DType) -> bool:
+        """Whether a Cast made this integer from one that may not have fitted."""
+        sources = [source for source in value.operands(*CASTS) if source.dtype in INTEGERS and dtype.kind in "iu"]
+        return any(not Interval.of_type(dtype).holds(*self._bounds.of(source, source.dtype)) for source in sources)
 
     def learn(self, value: Value, result: Term) -> None:
         """Read a recipe's result as the sum that it is, unless that says less than its bounds, as for a remainder."""

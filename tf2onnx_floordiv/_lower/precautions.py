@@ -7,8 +7,8 @@ from enum import IntEnum
 
 from .._graph.index import INTEGERS, Index, Node, Value
 from .._graph.sizing import SIZE_INPUTS, WINDOWED, feeding
-from .._ops.intervals import Interval
-from .._ops.table import BY_MARK
+from .._ops.table import BY_MARK, CASTS
+from .._ops.tape import INT32
 from .bounds import Bounds
 
 
@@ -60,15 +60,14 @@ class Precautions:
     def _sizing(self) -> set[Value]:
         return feeding(self._index, SIZE_INPUTS)
 
-    def may_have_wrapped(self, value: Value) -> bool:
-        """Whether a Cast made this 8- or 16-bit integer from one that may not have fitted."""
-        dtype = INTEGERS.get(value.dtype)
-        if dtype is None or dtype.itemsize >= 4:
-            return False
-        sources = [source for source in value.operands("Cast") if source.dtype in INTEGERS]
-        return any(not Interval.of_type(dtype).holds(*self._bounds.of(source, source.dtype)) for source in sources)
 
-
-def cast_follows(mark: Node) -> bool:
-    """Whether a Cast may come to read the result. Another mark's recipe may begin with one."""
-    return any(user.op_type in ("Cast", "Identity", *BY_MARK) for user in mark.outputs[0].consumers)
+def cast_follows(node: Node) -> bool:
+    """Whether a Cast may come to read the result, once optimizers have removed or moved what lies between."""
+    result = node.outputs[0]
+    is_narrow = result.dtype in INTEGERS and INTEGERS[result.dtype].itemsize < INT32.itemsize
+    readers = list(result.consumers)
+    for reader in readers:
+        if reader.op_type in ("Identity", "Transpose"):
+            readers += reader.outputs[0].consumers
+    # A recipe begins by widening a narrow operand.
+    return any(reader.op_type in CASTS or (is_narrow and reader.op_type in BY_MARK) for reader in readers)

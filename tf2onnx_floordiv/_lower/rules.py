@@ -15,7 +15,6 @@ from .._ops.intervals import MAX_DIMENSION, MAX_ELEMENTS, Interval
 # At old opsets tf2onnx slices, joins and compares integers as floats, so those keep an interval too.
 FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE)
 COUNT = Interval(0, MAX_ELEMENTS + (MAX_ELEMENTS >> 16))  # with room for factors rounded to float32
-_FLOAT32_FRACTION_BITS = 23
 _MAX_FLOATS_SCANNED = 64  # more are weights
 
 
@@ -93,11 +92,7 @@ def _constant_of_shape(result: Result) -> Interval | None:
 
 
 def _cast(result: Result) -> Interval | None:
-    source = _moved(result)
-    if not (source and result.is_float):
-        return source
-    low_error, high_error = (abs(end) >> _FLOAT32_FRACTION_BITS for end in source)
-    return Interval(source.low - low_error, source.high + high_error)
+    return intervals.rounded(_moved(result)) if result.is_float else _moved(result)
 
 
 def _sub(result: Result) -> Interval | None:

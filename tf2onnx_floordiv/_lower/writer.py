@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
@@ -61,9 +62,12 @@ class Writer:
         if term.op_type and term not in self._written:
             inputs = [self.write(x, scope, nodes) for x in term.inputs]
             name = self._index.fresh_name(f"{scope}{INFIX}{term.op_type}")
-            output = self._names.setdefault(term, name)
-            nodes.append(helper.make_node(term.op_type, inputs, [output], name, **_attributes(term)))
-            self._written.add(term)
+            results = term.siblings or (term,)
+            for position, result in enumerate(results):
+                self._names.setdefault(result, self._index.fresh_name(f"{name}:{position}") if position else name)
+            outputs = [self._names[result] for result in results]
+            nodes.append(helper.make_node(term.op_type, inputs, outputs, name, **_attributes(term)))
+            self._written.update(results)
         elif value := self._operands.values.get(term):
             return value.name
         elif term.array is not None:
@@ -72,4 +76,6 @@ class Writer:
 
 
 def _attributes(term: Term) -> dict[str, Any]:
-    return {"to": helper.np_dtype_to_tensor_dtype(term.dtype)} if term.op_type == "Cast" else term.attributes
+    if term.op_type == "Cast":
+        return {"to": helper.np_dtype_to_tensor_dtype(term.dtype)}
+    return {name: numpy_helper.from_array(x) if isinstance(x, np.ndarray) else x for name, x in term.attributes.items()}

@@ -61,7 +61,7 @@ def _divide_wide(op: Tape, use: Use, a: Term, b: Term, floors: bool) -> Divided:
     if may_overflow(a, b):
         b, sign = without_minus_one(op, b)
     if use.may_fuse or use.transposed:
-        a, sign = hidden(op, a, b) if sign is None else op("Mul", a, sign), None
+        a, sign = hidden(op, use, a, b) if sign is None else op("Mul", a, sign), None
 
     if must_round_down:
         rule = choose_rule(op.opset, b, dividend, divisor, use.of_sizes)
@@ -77,9 +77,16 @@ def without_minus_one(op: Tape, b: Term) -> tuple[Term, Term]:
     return op("Add", b, two), op("Sub", op.constant(1, b.dtype), two)
 
 
-def hidden(op: Tape, a: Term, b: Term) -> Term:
-    """a + (b - b). To an optimizer that is neither a constant nor a Transpose."""
-    return op("Add", a, op("Sub", op.unfolded(b), b))
+def hidden(op: Tape, use: Use, a: Term, b: Term) -> Term:
+    """a plus a zero that is made from b. To an optimizer that is neither a constant nor a Transpose."""
+    if use.of_sizes:  # onnxslim does algebra on sizes, and would see through b - b
+        largest = Interval.of_type(b.dtype).high
+        small = b if b.bounds.magnitude < largest else op("Div", b, op.constant(2, b.dtype))
+        zero = op("Div", small, op.constant(min(b.bounds.magnitude + 1, largest), b.dtype))
+    else:
+        zero = op("Sub", op.unfolded(b), b)
+    # tf2onnx's optimizer breaks an Add as it does a Sub.
+    return op("Mul", a, op("Add", zero, op.constant(1, b.dtype))) if use.transposed else op("Add", a, zero)
 
 
 def _wrapped(op: Tape, quotient: Term, narrow: DType) -> Term:

@@ -10,6 +10,7 @@ import numpy as np
 # The one assumption, made of any tensor whose size the model computes with.
 MAX_DIMENSION = 2**28
 MAX_ELEMENTS = 2**30
+_FLOAT32_FRACTION_BITS = 23
 
 
 class Interval(NamedTuple):
@@ -37,6 +38,19 @@ class Interval(NamedTuple):
 
 def unbounded(*_: Interval | None) -> None:
     """The rule for a result of which nothing is known."""
+
+
+def first(a: Interval | None, *_: Interval | None) -> Interval | None:
+    """Elements of the first operand."""
+    return a
+
+
+def rounded(a: Interval | None) -> Interval | None:
+    """After a cast, which may be to float32."""
+    if a is None:
+        return None
+    low_error, high_error = (abs(end) >> _FLOAT32_FRACTION_BITS for end in a)
+    return Interval(a.low - low_error, a.high + high_error)
 
 
 def hull(*intervals: Interval | None) -> Interval | None:

@@ -1,0 +1,73 @@
+"""The recipes of ops that pick one of two values, which tf2onnx does by arithmetic or by wrapping indices."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .intervals import Interval, hull
+from .shaping import as_column, concat, reshape
+from .tape import FLOAT32, INT32, INT64, Tape, Term, Use
+
+_NEGATIVE_AXES_OPSET = 11
+
+
+def select_v2(op: Tape, use: Use, condition: Term, if_true: Term, if_false: Term) -> Term:
+    """Nothing of the branch not taken reaches the result."""
+    return op("Where", condition, if_true, if_false)
+
+
+def select(op: Tape, use: Use, condition: Term, if_true: Term, if_false: Term) -> Term:
+    """As SelectV2, but a vector of conditions picks whole rows."""
+    condition_rank, *branch_ranks = use.ranks
+    if condition_rank == 1:
+        condition = as_column(op, condition, if_true, next((r for r in branch_ranks if r is not None), None))
+    return select_v2(op, use, condition, if_true, if_false)
+
+
+def branches_are_finite(op: Tape, use: Use, condition: Term, *branches: Term) -> bool:
+    """Then 0 times the branch not taken is 0."""
+    return all(x.known if x.array is None else np.isfinite(x.array).all() for x in branches)
+
+
+def either_branch(condition: Interval, if_true: Interval | None, if_false: Interval | None) -> Interval | None:
+    return hull(if_true, if_false)
+
+
+def one_hot(op: Tape, use: Use, indices: Term, depth: Term, on: Term, off: Term) -> Term:
+    """`on` at each index and `off` elsewhere. A negative index, which ONNX would wrap, is sent past the end."""
+    is_scalar = use.ranks[0] == 0  # which ONNX's OneHot does not take
+    indices = op.cast(reshape(op, indices, [1]) if is_scalar else indices, INT64 if indices.dtype == INT64 else INT32)
+    depth, axis = op.cast(depth, indices.dtype), -1 if is_scalar else use.attributes["axis"]
+    values = concat(op, reshape(op, off, [1]), reshape(op, on, [1]))
+    if values.dtype == FLOAT32:
+        rows = _rows(op, indices, depth, values, axis)
+    elif use.ranks[0] == 1 and axis != 0 and depth.array is not None:  # older runtimes' OneHot dies on no indices
+        is_on = op("Equal", reshape(op, indices, [-1, 1]), op.constant(np.arange(depth.array), indices.dtype))
+        rows = op("Gather", values, op.cast(is_on, INT32))
+    else:  # ONNX Runtime has OneHot for few types, and Gather for all
+        rows = op("Gather", values, op.cast(_rows(op, indices, depth, op.constant([0, 1], FLOAT32), axis), INT32))
+    return reshape(op, rows, [-1]) if is_scalar else rows
+
+
+def _rows(op: Tape, indices: Term, depth: Term, values: Term, axis: int) -> Term:
+    """With a spare class that is then cut off, since tract aborts on an index past the end."""
+    indices = op("Where", op("Less", indices, op.constant(0, indices.dtype)), depth, indices)
+    depth = reshape(op, depth, [1])
+    if op.opset < _NEGATIVE_AXES_OPSET:
+        return op("OneHot", indices, depth, values, axis=axis)
+    rows = op("OneHot", indices, op("Add", depth, op.constant(1, depth.dtype)), values, axis=axis)
+    return op("Slice", rows, op.constant([0], depth.dtype), depth, op.constant([axis], depth.dtype))
+
+
+def indices_are_inside(op: Tape, use: Use, indices: Term, depth: Term, on: Term, off: Term) -> bool:
+    """For float32 tf2onnx uses ONNX's OneHot. For other types it gathers rows from a table of constants."""
+    if indices.bounds.low < 0 or indices.dtype not in (INT32, INT64):
+        return False
+    if on.dtype == FLOAT32:
+        return True
+    has_table = use.ranks[0] == 1 and on.dtype.kind != "O" and all(x.array is not None for x in (depth, on, off))
+    return has_table and indices.bounds.high < depth.bounds.low
+
+
+def on_or_off(indices: Interval, depth: Interval, on: Interval | None, off: Interval | None) -> Interval | None:
+    return hull(on, off)
