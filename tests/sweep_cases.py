@@ -1,4 +1,4 @@
-"""How the sweep calls each op that tf2onnx has a handler for. A case is a function of a matrix x, and of a second one."""
+"""How the sweep calls each op that tf2onnx has a handler for. A case is a function of two matrices."""
 
 import numpy as np
 import tensorflow as tf

@@ -22,6 +22,9 @@ CASES = {name: (function, SMALL.get(name, inputs)) for name, (_, function, input
     "int8 left shift": (lambda a, b: tf.bitwise.left_shift(a, b), [np.int8([-9, 9]), np.int8([1, 2])]),
     "uint32 shift": (lambda a, b: tf.bitwise.left_shift(a, b), [np.uint32([9, 2]), np.uint32([3, 4])]),
     "int64 shift": (lambda a, b: tf.bitwise.right_shift(a, b), [np.int64([-9, 9]), np.int64([1, 2])]),
+    "band": (lambda x: tf.linalg.band_part(x, -1, 0), [f32([[1, 2], [3, 4]])]),
+    "cross entropy": (lambda x, i: tf.nn.sparse_softmax_cross_entropy_with_logits(i, x), [f32([[1, 2]]), ints(1)]),
+    "saturation": (lambda x: tf.image.adjust_saturation(x, 0.5), [f32([[[1, 0.5, 0.25]]])]),
     "rounding casts": (lambda x: tf.cast(tf.cast(x, tf.float16), tf.float32), [f32([1.5, 3])]),
     "ragged range": (lambda a, b: tf.ragged.range(a, b, 2).flat_values, [ints(5, 0), ints(4, 3)]),
 }

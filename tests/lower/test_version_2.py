@@ -251,6 +251,47 @@ def test_chains_of_casts(chain, values):
     check(function, [values], specs=[tf.TensorSpec(values.shape, chain[0])])
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_band_part(dtype):
+    x = RANDOM.choice(edges(dtype), (2, 9, 11))
+
+    def function(x, n):
+        return [tf.linalg.band_part(x, *limits) for limits in ((-1, 0), (0, -1), (1, 2), (n, n))]
+
+    check(function, [x, np.array(3, np.int32)], [x[:0], np.array(-1, np.int32)], opset=11)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int8", "int32", "int64"])
+def test_scatter_nd_adds_at_a_repeated_index(dtype):
+    indices, updates = ints(2, 0, 2)[:, None], np.arange(6, dtype=dtype).reshape(3, 2)
+    check(lambda i, x: tf.scatter_nd(i, x, [4, 2]), [indices, updates], [indices[:0], updates[:0]], opset=16)
+
+
+ROUNDED = {
+    "cross entropy": (
+        lambda x, i: tf.nn.sparse_softmax_cross_entropy_with_logits(i, x),
+        [f32([[1, 2, 3], [0, 200, -1e9]]), ints(2, 0)],
+    ),
+    "its gradient": (
+        lambda x, i: tf.raw_ops.SparseSoftmaxCrossEntropyWithLogits(features=x, labels=i)[1],
+        [f32([[1, 2, 3], [0, 200, -1e9]]), ints(2, 0)],
+    ),
+    "saturation": (
+        lambda x: [tf.image.adjust_saturation(x, factor) for factor in (0, 0.3, 9)],
+        [RANDOM.integers(0, 5, (9, 9, 3)).astype(f32) / 4],
+    ),
+}
+
+
+@pytest.mark.parametrize("opset", [11, 18])
+@pytest.mark.parametrize("name", ROUNDED)
+def test_formulas_that_are_right_up_to_rounding(name, opset):
+    function, inputs = ROUNDED[name]
+    expected, stock = in_tensorflow(function, *inputs), stock_answer(function, inputs, opset=opset)
+    np.testing.assert_allclose(run(export(function, *inputs, opset=opset, **V2), inputs), expected, 1e-6, 1e-6)
+    assert stock is None or not np.allclose(stock, expected, atol=1e-3)
+
+
 def dim(x):
     return tf.shape(x)[0]
 
@@ -268,6 +309,8 @@ STOCK_IS_RIGHT = {
     "float32 floordiv": lambda x, i: x // 0.7,
     "integer range": lambda x, i: tf.range(dim(x)),
     "a shift in range": lambda x, i: tf.bitwise.right_shift(dim(x), 2),
+    "a band of ones": lambda x, i: tf.linalg.band_part(tf.ones([dim(x), dim(x)]), -1, 0),
+    "distinct indices": lambda x, i: tf.scatter_nd([[2], [0]], x, [3]),
     "a lone cast": lambda x, i: tf.cast(x, tf.int32),
     "casts that lose nothing": lambda x, i: tf.cast(tf.cast(x, tf.float64), tf.int32),
     "casts of a size": lambda x, i: tf.cast(tf.cast(tf.shape(x, tf.int64), tf.int32), tf.float32),

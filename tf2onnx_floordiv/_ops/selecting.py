@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .intervals import Interval, hull
-from .shaping import as_column, concat, reshape
+from .shaping import as_column, concat, count_up_to, reshape, sizes
 from .tape import FLOAT32, INT32, INT64, Tape, Term, Use
 
 _NEGATIVE_AXES_OPSET = 11
@@ -33,6 +33,23 @@ def either_branch(condition: Interval, if_true: Interval | None, if_false: Inter
     return hull(if_true, if_false)
 
 
+def band_part(op: Tape, use: Use, x: Term, lower: Term, upper: Term) -> Term:
+    """x[i, j] where i - j <= lower and j - i <= upper, and 0 elsewhere. A negative limit is none."""
+    shape = op("Shape", x)
+    i, j = (count_up_to(op, op("Gather", shape, sizes(op, [axis]))) for axis in (-2, -1))
+    below = op("Sub", reshape(op, i, [-1, 1]), j)
+    lower, upper = (op.cast(limit, INT64) for limit in (lower, upper))
+    outside = (
+        op("And", op("Greater", distance, limit), op("Greater", limit, sizes(op, -1)))
+        for distance, limit in ((below, lower), (op("Sub", j, reshape(op, i, [-1, 1])), upper))
+    )
+    return op("Where", op("Or", *outside), op.constant(0, x.dtype), x)
+
+
+def matrix_is_finite(op: Tape, use: Use, x: Term, *limits: Term) -> bool:
+    return branches_are_finite(op, use, x, x)
+
+
 def one_hot(op: Tape, use: Use, indices: Term, depth: Term, on: Term, off: Term) -> Term:
     """`on` at each index and `off` elsewhere. A negative index, which ONNX would wrap, is sent past the end."""
     is_scalar = use.ranks[0] == 0  # which ONNX's OneHot does not take
@@ -42,7 +59,7 @@ def one_hot(op: Tape, use: Use, indices: Term, depth: Term, on: Term, off: Term)
     if values.dtype == FLOAT32:
         rows = _rows(op, indices, depth, values, axis)
     elif use.ranks[0] == 1 and axis != 0 and depth.array is not None:  # older runtimes' OneHot dies on no indices
-        is_on = op("Equal", reshape(op, indices, [-1, 1]), op.constant(np.arange(depth.array), indices.dtype))
+        is_on = op("Equal", reshape(op, indices, [-1, 1]), op.constant(np.arange(depth.bounds.low), indices.dtype))
         rows = op("Gather", values, op.cast(is_on, INT32))
     else:  # ONNX Runtime has OneHot for few types, and Gather for all
         rows = op("Gather", values, op.cast(_rows(op, indices, depth, op.constant([0, 1], FLOAT32), axis), INT32))

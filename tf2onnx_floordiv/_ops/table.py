@@ -9,7 +9,7 @@ from typing import Any, Callable, Literal, Optional, Union
 
 import numpy as np
 
-from . import casts, division, floats, indices, intervals, ordering, segments, selecting, shifts
+from . import casts, division, floats, indices, intervals, layers, ordering, segments, selecting, shifts
 from .intervals import Interval, first, rounded, unbounded
 from .tape import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, STRING, UINT32, UINT64, DType, Term
 
@@ -137,6 +137,20 @@ _VERSION_2 = (
         stock_is_right=shifts.right_is_right_in_stock,
     ),
     _in_version_2("Cast", (*INTEGERS, *FLOATS), casts.cast, 7, rounded, stock_is_right=casts.nothing_is_lost),
+    _in_version_2(
+        "MatrixBandPart", FLOATS, selecting.band_part, 11, unbounded, stock_is_right=selecting.matrix_is_finite
+    ),
+    _in_version_2(
+        "ScatterNd",
+        (FLOAT32, FLOAT64, *INTEGERS),
+        layers.scatter_nd,
+        16,
+        unbounded,
+        stock_is_right=layers.indices_are_distinct,
+        typed_by=1,
+    ),
+    _in_version_2("SparseSoftmaxCrossEntropyWithLogits", FLOATS, layers.sparse_cross_entropy, 11, unbounded, unbounded),
+    _in_version_2("AdjustSaturation", (FLOAT32,), layers.adjust_saturation, 11, unbounded),
     *(
         _in_version_2(
             kind.tf_op,
