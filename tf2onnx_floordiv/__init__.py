@@ -15,6 +15,7 @@ __all__ = [
     "Difference",
     "Error",
     "Finding",
+    "Origin",
     "RepairReport",
     "VerifyReport",
     "audit",
@@ -29,7 +30,7 @@ _activation.activate()
 if TYPE_CHECKING:
     from ._audit.audit import AuditReport, Finding, audit
     from ._audit.repair import RepairReport, repair
-    from ._trial.difference import Difference
+    from ._trial.difference import Difference, Origin
     from ._verify.verify import VerifyReport, verify
     from .handlers._hooks import OPSET
 else:
@@ -39,7 +40,7 @@ else:
         **dict.fromkeys(("AuditReport", "Finding", "audit"), "._audit.audit"),
         **dict.fromkeys(("RepairReport", "repair"), "._audit.repair"),
         **dict.fromkeys(("VerifyReport", "verify"), "._verify.verify"),
-        "Difference": "._trial.difference",
+        **dict.fromkeys(("Difference", "Origin"), "._trial.difference"),
     }
 
     def __getattr__(name: str) -> object:

@@ -16,8 +16,7 @@ from .._graph.files import (
     StrPath,
     check_target,
     data_files,
-    external_tensors,
-    read_external,
+    gather_external,
     read_model,
     staged,
     stamp_of,
@@ -150,13 +149,7 @@ def _data_file(model: Path) -> Path:
 def write_checked(model: onnx.ModelProto, source: Path, target: Path) -> tuple[str, ...]:
     notes = []
     with staged(target) as draft:
-        if tensors := external_tensors(model):
-            with _data_file(draft).open("wb") as file:
-                for tensor in tensors:
-                    offset, length = file.tell(), file.write(read_external(tensor, source))
-                    del tensor.external_data[:]
-                    for key, value in {"location": _data_file(draft).name, "offset": offset, "length": length}.items():
-                        tensor.external_data.add(key=key, value=str(value))
+        if gather_external(model, source, _data_file(draft)):
             notes.append(f"Its weights are in {_data_file(target)}: keep the two files together.")
         draft.write_bytes(model.SerializeToString())
         if complaint := _check(draft):

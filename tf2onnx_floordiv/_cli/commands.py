@@ -15,11 +15,13 @@ from .._about import FLAGS, VERSION, Error, summary, worded
 from .._audit.audit import audit
 from .._audit.repair import repair
 from .._graph.files import check_target, read_model
+from .._trial import progress
 from .._trial.npz import write_npz
-from .._verify.reference import Renamed
-from .._verify.verify import DEFAULT_TRIALS, verify
+from .._trial.search import DEFAULT_TRIALS
+from .._verify.sources import Source, check
+from .._verify.verify import verify
 from . import render
-from .convert import convert, exported_model, import_tensorflow_quietly
+from .convert import SOURCES, convert, exported_model, import_tensorflow_quietly, source_of
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -31,7 +33,8 @@ def main(argv: list[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     args.tf2onnx_flags = rest
     try:
-        return int(args.run(args))
+        with progress.shown(not getattr(args, "json", False)):
+            return int(args.run(args))
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # the reader left, as `head` does
@@ -61,7 +64,9 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("verify", _verify, "check that an export matches TensorFlow")
     add("model", metavar="MODEL.onnx")
-    add("--saved-model", required=True, metavar="DIR")
+    sources = commands.choices["verify"].add_mutually_exclusive_group(required=True)
+    for kind, placeholder in SOURCES.items():
+        sources.add_argument(f"--{kind.replace('_', '-')}", metavar=placeholder)
     add("--signature_def", metavar="NAME", help="default: the first, as in tf2onnx")
     add("--tag", help="default: serve")
     add("--inputs", metavar="FILE.npz", help="real inputs, in place of made-up ones")
@@ -124,9 +129,10 @@ def _convert(args: argparse.Namespace) -> int:
     options = convert(args.tf2onnx_flags, args.verify)
     if not args.verify:
         return 0
-    model = Renamed(options.saved_model) if options.rename_inputs or options.rename_outputs else options.saved_model
     with exported_model(options) as exported:
-        report = verify(model, exported, signature_def=(options.signature_def or [None])[0], tag=options.tag)
+        report = verify(
+            source_of(options), exported, signature_def=(options.signature_def or [None])[0], tag=options.tag
+        )
     print(report)
     return 0 if report else 1
 
@@ -136,14 +142,14 @@ def _verify(args: argparse.Namespace) -> int:
         check_target(args.save_failure, {Path(path) for path in (args.model, args.inputs) if path})
         if args.save_failure.suffix.lower() != ".npz":
             raise Error(f"--save-failure takes a name that ends in .npz, not {args.save_failure}")
+    source = next(Source(kind, getattr(args, kind)) for kind in SOURCES if getattr(args, kind) is not None)
     read_model(Path(args.model))  # a mistyped name should not wait for TensorFlow
+    check(source)
     import_tensorflow_quietly()
     options = {
         name: getattr(args, name) for name in ("inputs", "trials", "seed", "rtol", "atol", "signature_def", "tag")
     }
-    report = verify(
-        args.saved_model, args.model, shapes=dict(args.shape or ()), ranges=dict(args.range or ()), **options
-    )
+    report = verify(source, args.model, shapes=dict(args.shape or ()), ranges=dict(args.range or ()), **options)
     if report.difference and args.save_failure:
         write_npz(args.save_failure, report.difference.inputs)
     print(render.verify_json(report) if args.json else report)

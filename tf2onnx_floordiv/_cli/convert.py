@@ -13,9 +13,12 @@ from pathlib import Path
 
 from .._about import Error, summary
 from .._verify.reference import import_tensorflow
+from .._verify.sources import Source
 
-# After these, the export no longer has the signature's inputs and outputs.
-_UNVERIFIABLE = ("inputs_as_nchw", "outputs_as_nchw", "concrete_function", "outputs")
+SOURCES = {"saved_model": "DIR", "graphdef": "FILE.pb", "checkpoint": "FILE.meta", "keras": "FILE", "tflite": "FILE"}
+_CUT_BY_NAMES = ("graphdef", "checkpoint")
+# After these, the export no longer has the source's inputs and outputs.
+_UNVERIFIABLE = ("inputs_as_nchw", "outputs_as_nchw", "concrete_function", "dequantize")
 
 
 def import_tensorflow_quietly() -> None:
@@ -51,14 +54,18 @@ def convert(flags: list[str], to_verify: bool) -> argparse.Namespace:
         sys.argv = argv
 
 
+def source_of(options: argparse.Namespace) -> Source:
+    kind = next(kind for kind in SOURCES if getattr(options, kind))
+    names = (options.inputs, options.outputs) if kind in _CUT_BY_NAMES else ()
+    return Source(kind, getattr(options, kind), bool(options.rename_inputs or options.rename_outputs), *names)
+
+
 def _check_verifiable(options: argparse.Namespace) -> None:
-    if not (options.saved_model and options.output):
-        raise Error("--verify needs --saved-model and --output")
-    for name in _UNVERIFIABLE:
-        if getattr(options, name) is not None:
-            raise Error(
-                f"--verify compares with the SavedModel's signature, which tf2onnx's {name} option departs from"
-            )
+    if not (any(getattr(options, kind) for kind in SOURCES) and options.output):
+        raise Error("--verify needs --output, and --saved-model, --graphdef, --checkpoint, --keras or --tflite")
+    for name in (*_UNVERIFIABLE, *(() if source_of(options).kind in _CUT_BY_NAMES else ("outputs",))):
+        if getattr(options, name) is not None and getattr(options, name) is not False:
+            raise Error(f"--verify compares with the source's signature, which tf2onnx's {name} option departs from")
 
 
 @contextmanager

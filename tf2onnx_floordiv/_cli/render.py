@@ -33,7 +33,7 @@ def printable(text: str) -> str:
 
 
 def as_json(**content: Any) -> str:
-    return json.dumps({"format": _JSON_FORMAT, **content}, indent=2, allow_nan=False)
+    return json.dumps(_finite({"format": _JSON_FORMAT, **content}), indent=2, allow_nan=False)
 
 
 def verify_json(report: VerifyReport) -> str:
@@ -43,17 +43,22 @@ def verify_json(report: VerifyReport) -> str:
             name: {
                 "dtype": str(array.dtype),
                 "shape": array.shape,
-                "values": _finite(array.tolist()) if array.size <= _MAX_JSON_VALUES else None,
+                "values": array.tolist() if array.size <= _MAX_JSON_VALUES else None,
             }
             for name, array in difference.inputs.items()
         }
-        details = {name: _finite(value) for name, value in vars(difference).items()} | {"inputs": inputs}
-    return as_json(ok=report.ok, ran=report.ran, skipped=report.skipped, stamp=report.stamp, difference=details)
+        details = vars(difference) | {"inputs": inputs, "origin": difference.origin and vars(difference.origin)}
+    notes = {"notes": report.notes} if report.notes else {}
+    return as_json(
+        ok=report.ok, ran=report.ran, skipped=report.skipped, stamp=report.stamp, difference=details, **notes
+    )
 
 
 def _finite(value: Any) -> Any:
     """JSON has no NaN, infinity or complex number."""
-    if isinstance(value, list):
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
         return [_finite(item) for item in value]
     return (
         str(value) if isinstance(value, complex) or (isinstance(value, float) and not math.isfinite(value)) else value

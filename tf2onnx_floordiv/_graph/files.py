@@ -47,8 +47,8 @@ def opset_of(model: onnx.ModelProto) -> int:
     return next((opset.version for opset in model.opset_import if opset.domain in ("", "ai.onnx")), 0)
 
 
-def stamp_of(model: onnx.ModelProto) -> str | None:
-    return next((entry.value for entry in model.metadata_props if entry.key == NAME), None)
+def stamp_of(model: onnx.ModelProto, key: str = NAME) -> str | None:
+    return next((entry.value for entry in model.metadata_props if entry.key == key), None)
 
 
 def _graphs(main: onnx.GraphProto) -> Iterator[tuple[onnx.GraphProto, int]]:
@@ -82,6 +82,19 @@ def read_external(tensor: TensorProto, path: Path) -> bytes:
     if any(entry.key == "length" and int(entry.value) != len(copy.raw_data) for entry in tensor.external_data):
         raise Error(f"the external data of {path} is cut short, at tensor {tensor.name!r}")
     return bytes(copy.raw_data)
+
+
+def gather_external(model: onnx.ModelProto, path: Path, data_file: Path) -> bool:
+    """Copy all external data of the model at `path` into one file, to which it then refers. False if it has none."""
+    if not (tensors := external_tensors(model)):
+        return False
+    with data_file.open("wb") as file:
+        for tensor in tensors:
+            offset, length = file.tell(), file.write(read_external(tensor, path))
+            del tensor.external_data[:]
+            for key, value in {"location": data_file.name, "offset": offset, "length": length}.items():
+                tensor.external_data.add(key=key, value=str(value))
+    return True
 
 
 def inline_small_integers(model: onnx.ModelProto, path: Path) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from .index import Index, Value
 
@@ -19,9 +19,9 @@ SIZE_INPUTS = {
 }
 
 
-def feeding(index: Index, sinks: Mapping[str, slice]) -> set[Value]:
-    """The values whose contents, and not merely whose shapes, reach these inputs of these operators."""
-    found: set[Value] = set()
+def feeding(index: Index, sinks: Mapping[str, slice], others: Iterable[Value] = ()) -> set[Value]:
+    """The values whose contents, and not merely whose shapes, reach these operators' inputs or the others."""
+    found = set(others)
     for node in reversed(index.nodes):
         if node.op_type in sinks:
             found.update(node.inputs[sinks[node.op_type]])

@@ -10,6 +10,29 @@ import numpy as np
 
 from .signature import Array, Inputs, show_shape
 
+_MAX_VALUES_SHOWN = 16
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The first TensorFlow operation whose inputs agree and whose result does not."""
+
+    op: str
+    node: str
+    inputs: tuple[Any, ...]  # the elements that give the differing one; else each operand, or its shape as text
+    tensorflow: Any  # the first differing element, or the shape
+    onnx: Any  # None where ONNX Runtime fails there
+    exact: bool = True  # if not, the fault lies at or before this operation
+    cure: str | None = None
+
+    def __str__(self) -> str:
+        given = f"{' and '.join(map(str, self.inputs))} give{'s' * (len(self.inputs) == 1)}" if self.inputs else "gives"
+        in_onnx = "a failure" if self.onnx is None else self.onnx
+        where = "" if self.exact else "at or before "
+        answers = f"{self.tensorflow} in TensorFlow, {in_onnx} in ONNX Runtime"
+        text = f"origin: {where}{self.op} {self.node!r}: {given} {answers}"
+        return f"{text}\ncure: {self.cure}" if self.cure else text
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -21,17 +44,52 @@ class Difference:
     index: tuple[int, ...] | None = None  # of the first differing element
     tensorflow: Any = None  # the value there, or the shape or type
     onnx: Any = None
+    origin: Origin | None = None
+    origin_reason: str | None = None  # why there is no origin
 
     def __str__(self) -> str:
         lines = [self.problem if self.output is None else f"output {self.output!r}: {self.problem}"]
         if self.output is not None:
             where = f"at {list(self.index)}: " if self.index else ""
             lines.append(f"  {where}TensorFlow gives {self.tensorflow!r}, ONNX Runtime gives {self.onnx!r}")
-        lines.append("smallest failing input found:")
-        for name, array in self.inputs.items():
-            values = np.array2string(array.ravel(), 10**6, 4, separator=", ", threshold=16)
-            lines.append(f"  {name!r} {array.dtype}{show_shape(array.shape)} = {values if array.ndim else array}")
+        lines += ["smallest failing input found:", *show_inputs(self.inputs)]
+        if self.origin or self.origin_reason:
+            lines.append(str(self.origin or f"origin: not named, since {self.origin_reason}"))
         return "\n".join(lines)
+
+
+def show_inputs(inputs: Inputs) -> list[str]:
+    lines = []
+    for name, array in inputs.items():
+        values = np.array2string(array.ravel(), 10**6, 4, separator=", ", threshold=_MAX_VALUES_SHOWN)
+        lines.append(f"  {name!r} {array.dtype}{show_shape(array.shape)} = {values if array.ndim else array}")
+    return lines
+
+
+def briefly(array: Array) -> Any:
+    return array.tolist() if array.size <= _MAX_VALUES_SHOWN else f"{array.dtype}{show_shape(array.shape)}"
+
+
+def magnitude(array: Array) -> float:
+    return float(np.abs(array[np.isfinite(array)]).max(initial=0))
+
+
+def tolerances(expected: Array, rtol: float | None = None, atol: float | None = None) -> tuple[float, float]:
+    default = 1e-2 if expected.dtype == np.float16 else 1e-3
+    # A fixed atol would pass anything where all values are small, as class probabilities are.
+    scale = float(np.clip(magnitude(expected), 0.01, 1))
+    return default if rtol is None else rtol, default * scale if atol is None else atol
+
+
+def mismatches(expected: Array, actual: Array, rtol: float | None = None, atol: float | None = None) -> Array:
+    if expected.dtype.kind not in "fc":
+        return np.asarray(actual != expected)
+    with np.errstate(all="ignore"):
+        return np.asarray(~np.isclose(actual, expected, *tolerances(expected, rtol, atol), equal_nan=True))
+
+
+def first_index(wrong: Array) -> tuple[int, ...]:
+    return tuple(map(int, np.unravel_index(np.argmax(wrong), wrong.shape)))
 
 
 def compare(
@@ -41,18 +99,11 @@ def compare(
         return Difference(inputs, "the types differ", output, None, str(expected.dtype), str(actual.dtype))
     if expected.shape != actual.shape:
         return Difference(inputs, "the shapes differ", output, None, list(expected.shape), list(actual.shape))
-    if expected.dtype.kind in "fc":
-        default = 1e-2 if expected.dtype == np.float16 else 1e-3
-        # A fixed atol would pass anything where all values are small, as class probabilities are.
-        scale = float(np.clip(np.abs(expected[np.isfinite(expected)]).max(initial=0), 0.01, 1))
-        rtol, atol = default if rtol is None else rtol, default * scale if atol is None else atol
-        with np.errstate(all="ignore"):
-            wrong = ~np.isclose(actual, expected, rtol, atol, equal_nan=True)
-        tolerance = f" beyond rtol {rtol:g} and atol {atol:.2g}"
-    else:
-        wrong, tolerance = np.asarray(actual != expected), ""
+    wrong = mismatches(expected, actual, rtol, atol)
     if not wrong.any():
         return None
-    index = tuple(map(int, np.unravel_index(np.argmax(wrong), expected.shape)))
-    problem = f"{np.count_nonzero(wrong)} of {math.prod(expected.shape)} values differ{tolerance}"
+    problem = f"{np.count_nonzero(wrong)} of {math.prod(expected.shape)} values differ"
+    if expected.dtype.kind in "fc":
+        problem += " beyond rtol {:g} and atol {:.2g}".format(*tolerances(expected, rtol, atol))
+    index = first_index(wrong)
     return Difference(inputs, problem, output, index, expected[index].item(), actual[index].item())

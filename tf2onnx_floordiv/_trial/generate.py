@@ -1,10 +1,9 @@
-"""Makes the inputs that expose rounding bugs: negative integers, and sizes that divide by nothing."""
+"""Makes the inputs of each trial: sizes that divide by nothing, and a family of values for each."""
 
 from __future__ import annotations
 
 import itertools
 import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Callable
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from .._about import Error
 from .signature import Array, Inputs, Spec, show_shape
+from .values import FLOAT_FAMILIES, INTEGER_FAMILIES, Hints, Values
 
 MAX_BYTES = 2**28  # of one trial's inputs; more is refused
 _ELEMENT_BUDGET = 2**20  # open dimensions shrink until a trial has no more
@@ -25,19 +25,7 @@ _LONE_BATCH_ELEMENTS = 2**13  # where only batches are open, one grows as long a
 _PROBE_UNITS = (4, 32, 512)  # a strided network needs a large probe, and a small one is quicker
 _LENGTH_WITHOUT_OPEN_AXES = 16
 _IGNORE_PROBES_ONE_IN = 4  # a probe can be unlucky
-# The least and greatest value of each style of integers. None stands for the longest open dimension.
-_INTEGER_STYLES = {
-    "digits": (-9, 9),  # signed styles skip zero, so that they can divide
-    "tens": (-99, 99),
-    "hundreds": (-999, 999),
-    "divisors": (1, 9),
-    "lengths": (1, None),
-    "masks": (0, 1),
-    "ids": (0, 99),
-}
-_STYLES = range(len(_INTEGER_STYLES))
-# A mask is often multiplied by -10,000. Any value but 0 and 1 would drown a healthy network in rounding.
-_MASK = re.compile(r"masks?([_:]\d+)?$", re.IGNORECASE)
+_SHARED_FAMILIES = (*INTEGER_FAMILIES, "timestamps")  # twice, since two inputs must hold them at once
 _Axis = tuple[str, int]
 _Layout = list[list[_Axis]]  # groups of dimensions that are kept equal
 
@@ -59,10 +47,14 @@ class InputMaker:
         shapes: Mapping[str, Sequence[int | None]],
         ranges: Mapping[str, tuple[float, float]],
         seed: int,
+        hints: Hints,
+        further_families: Sequence[str] = (),
     ) -> None:
         self._specs = {spec.name: spec for spec in specs}
         self._ranges = ranges
         self._random = np.random.default_rng(seed)
+        self._values = Values(self._random, dict(ranges), hints)
+        self._further = further_families
         if unknown := {*shapes, *ranges} - set(self._specs):
             raise Error(f"the model has no input {min(unknown)!r}: it has {list(self._specs)}")
         self._shapes = {s.name: _steer(s, shapes.get(s.name)) for s in specs}
@@ -80,32 +72,46 @@ class InputMaker:
         layouts, fitting = self._layouts(), {}
         for layout in layouts:
             if tame := next(filter(accepted, self._probes(layout)), None):
-                layouts, fitting = [layout], self._fitting_styles(tame, accepted)
+                layouts, fitting = [layout], self._fitting_families(tame, accepted)
                 break
+        floats = self._float_families()
+        # In every other trial, all integer inputs that can take one family share it.
+        shared = itertools.cycle(x for family in (*_SHARED_FAMILIES, *self._further) for x in (family, ""))
         while True:
             for size in sorted(self._random.choice(_SIZES, min(count, len(_SIZES)), replace=False).tolist()):
                 shapes = self._draw_shapes(layouts[self._random.integers(len(layouts))], size)
-                styles = self._draw_styles(fitting if self._random.integers(_IGNORE_PROBES_ONE_IN) else {})
-                yield {name: self._draw_values(spec, shapes, styles[name]) for name, spec in self._specs.items()}
+                known = fitting if self._random.integers(_IGNORE_PROBES_ONE_IN) else {}
+                families = self._draw_families(known, next(shared), next(floats))
+                self._values.next_trial()
+                yield {name: self._draw_values(spec, shapes, families[name]) for name, spec in self._specs.items()}
 
-    def _fitting_styles(self, tame: Inputs, accepted: Callable[[Inputs], bool]) -> dict[str, list[int]]:
-        """The styles that each integer input takes. By chance alone, ids, masks and segments rarely all fit."""
+    def _float_families(self) -> Iterator[dict[str, str]]:
+        """Each family goes to all inputs, and then to one at a time, since a large one may drown the others."""
+        names = [name for name, spec in self._specs.items() if spec.dtype.kind == "f"]
+        turns = {family: itertools.cycle([names, *([name] for name in names)]) for family in FLOAT_FAMILIES}
+        for family in itertools.cycle(FLOAT_FAMILIES):
+            yield dict.fromkeys(names, "unit") | dict.fromkeys(next(turns[family]), family)
+
+    def _fitting_families(self, tame: Inputs, accepted: Callable[[Inputs], bool]) -> dict[str, list[str]]:
+        """The families that each integer input takes. By chance alone, ids, masks and segments rarely all fit."""
         shapes = {name: array.shape for name, array in tame.items()}
         free = [spec for spec in self._specs.values() if spec.dtype.kind in "iu" and spec.name not in self._ranges]
-        fitting: dict[str, list[int]] = {spec.name: [] for spec in free}
-        for style in _STYLES if free else ():
-            drawn = {spec.name: self._draw_values(spec, shapes, style) for spec in free}
+        fitting: dict[str, list[str]] = {spec.name: [] for spec in free}
+        for family in (*INTEGER_FAMILIES, *self._further) if free else ():
+            drawn = {spec.name: self._draw_values(spec, shapes, family) for spec in free}
             all_fit = accepted(tame | drawn)
             for name, array in drawn.items():
                 if all_fit or (len(drawn) > 1 and accepted(tame | {name: array})):
-                    fitting[name].append(style)
+                    fitting[name].append(family)
         return fitting
 
-    def _draw_styles(self, fitting: dict[str, list[int]]) -> dict[str, int]:
-        """In half of the trials, all inputs that can take one style share it."""
-        shared = int(self._random.choice(_STYLES)) if self._random.integers(2) else -1
-        choices = {name: fitting.get(name) or _STYLES for name in self._specs}
-        return {name: shared if shared in fit else int(self._random.choice(fit)) for name, fit in choices.items()}
+    def _draw_families(self, fitting: dict[str, list[str]], shared: str, of_floats: dict[str, str]) -> dict[str, str]:
+        families = {}
+        for name in self._specs:
+            choices = fitting.get(name) or (*INTEGER_FAMILIES, *self._further)
+            of_integers = shared if shared in choices else str(self._random.choice(choices))
+            families[name] = of_floats.get(name, of_integers)
+        return families
 
     def _layouts(self) -> list[_Layout]:
         layouts: list[_Layout] = []
@@ -125,7 +131,7 @@ class InputMaker:
             sizes = [2 + i if self._is_batch(group) else unit * (2 + i) for i, group in enumerate(layout)]
             shapes = self._fit(layout, sizes)
             yield {
-                name: self._draw_values(spec, shapes, 0)
+                name: self._draw_values(spec, shapes, "")
                 if name in self._ranges
                 else np.full(shapes[name], fill, spec.dtype)
                 for name, spec in self._specs.items()
@@ -168,23 +174,9 @@ class InputMaker:
                 largest = max(sizes)
                 sizes[sizes.index(largest)] = max(n for n in _SIZES if n < largest)
 
-    def _draw_values(self, spec: Spec, shapes: dict[str, tuple[int, ...]], style: int) -> Array:
-        shape, steered = shapes[spec.name], self._ranges.get(spec.name)
-        if not steered and (spec.dtype.kind == "b" or _MASK.search(spec.name)):
-            return np.asarray(self._random.integers(2, size=shape), spec.dtype)
-        if spec.dtype.kind == "f":
-            low, high = steered or (-1, 1)
-            return np.asarray(self._random.uniform(low, high, shape), spec.dtype)
-        if steered:
-            low, high = steered
-            return np.asarray(self._random.integers(int(low), int(high), shape, spec.dtype, endpoint=True))
+    def _draw_values(self, spec: Spec, shapes: dict[str, tuple[int, ...]], family: str) -> Array:
         longest = max((shapes[name][axis] for name, axis in self.open_axes), default=_LENGTH_WITHOUT_OPEN_AXES)
-        least, most = list(_INTEGER_STYLES.values())[style]
-        most = most or longest
-        values = self._random.integers(least if least >= 0 else 1, min(most, np.iinfo(spec.dtype).max) + 1, shape)
-        if least < 0 and spec.dtype.kind == "i":
-            values = values * self._random.choice([-1, 1], shape)
-        return np.asarray(values, spec.dtype)
+        return self._values.draw(spec, shapes[spec.name], family, longest)
 
 
 def _steer(spec: Spec, wanted: Sequence[int | None] | None) -> list[int | None]:

@@ -1,4 +1,4 @@
-"""The ONNX side of verify: a child process that is started again when it dies."""
+"""ONNX Runtime in a child process, which is started again when it dies."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 from contextlib import suppress
 from importlib.util import find_spec
@@ -25,44 +26,55 @@ class RuntimeFailure(Exception):
 
 
 class Runtime:
-    def __init__(self, model: Path, scratch: Path) -> None:
+    """A context manager. `scratch` is a folder that lasts as long."""
+
+    def __enter__(self) -> Runtime:
         if not find_spec("onnxruntime"):
             raise Error(missing("onnxruntime"))
-        self._exchange = scratch / "exchange.npz"
-        self._command = [sys.executable, str(Path(__file__).with_name("worker.py")), str(model), str(self._exchange)]
+        self._folder = tempfile.TemporaryDirectory()
+        self.scratch = Path(self._folder.name)
+        self._exchange = self.scratch / "exchange.npz"
         self._start()
+        return self
 
-    def run(self, feeds: Inputs, seconds: float) -> list[Array]:
-        if self._process.poll() is not None:
-            self.close()
-            self._start()
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+        self._folder.cleanup()
+
+    def check_loads(self, model: Path) -> None:
+        try:
+            self._ask([str(model), True, None], _LOAD_SECONDS)
+        except RuntimeFailure as failure:
+            raise Error(f"the model does not load: {failure}") from None
+
+    def run(self, model: Path, feeds: Inputs, seconds: float, optimize: bool = True) -> list[Array]:
+        """A model is known by its path, so a changed one needs a new path."""
+        self._ask([str(model), optimize, None], _LOAD_SECONDS)
         np.savez(self._exchange, *feeds.values())
-        with suppress(BrokenPipeError):  # the missing reply reports it
-            print(json.dumps(list(feeds)), file=self._process.stdin, flush=True)
-        self._await_reply(seconds)
+        self._ask([str(model), optimize, list(feeds)], seconds)
         with np.load(self._exchange, allow_pickle=False) as arrays:
             return list(arrays.values())
 
-    def close(self) -> None:
-        with suppress(BrokenPipeError), self._process:
-            self._process.kill()
-
     def _start(self) -> None:
         self._process = subprocess.Popen(
-            self._command,
+            [sys.executable, str(Path(__file__).with_name("worker.py")), str(self._exchange)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             text=True,
             env={"ORT_DISABLE_TELEMETRY": "1", **os.environ},
         )
-        try:
-            self._await_reply(_LOAD_SECONDS)
-        except RuntimeFailure as failure:
-            self.close()
-            raise Error(f"the model does not load: {failure}") from None
 
-    def _await_reply(self, seconds: float) -> None:
+    def _stop(self) -> None:
+        with suppress(BrokenPipeError), self._process:
+            self._process.kill()
+
+    def _ask(self, request: list[object], seconds: float) -> None:
+        if self._process.poll() is not None:
+            self._stop()
+            self._start()
+        with suppress(BrokenPipeError):  # the missing reply reports it
+            print(json.dumps(request), file=self._process.stdin, flush=True)
         assert self._process.stdout
         watchdog = threading.Timer(seconds, self._process.kill)
         watchdog.start()

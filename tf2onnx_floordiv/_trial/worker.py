@@ -1,32 +1,50 @@
-"""Runs a model in ONNX Runtime, as a script of its own, so that a crash ends only this process.
+"""Runs models in ONNX Runtime, as a script of its own, so that a crash ends only this process.
 
-Each line on standard input names the arrays in the exchange file. The reply is a line of JSON: null, or an error.
+Each line on standard input names a model, and the arrays in the exchange file or null if it is only to be loaded.
+The reply is a line of JSON: null, or an error.
 """
 
+from __future__ import annotations
+
+import functools
 import json
 import os
 import sys
+from typing import Any
 
 import numpy as np
 
+_SESSIONS_KEPT = 2
 
-def serve(model: str, exchange: str) -> None:
+
+@functools.lru_cache(_SESSIONS_KEPT)
+def _session(model: str, optimize: bool) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # TensorFlow needs the cores in between
+    if not optimize:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def _run(session: Any, names: list[str], exchange: str) -> None:
+    with np.load(exchange, allow_pickle=False) as arrays:
+        feeds = {name: arrays[f"arr_{i}"] for i, name in enumerate(names)}
+    results = session.run(None, {k: v.astype(object) if v.dtype.kind == "U" else v for k, v in feeds.items()})
+    tensors = (result if isinstance(result, np.ndarray) else np.array(repr(result)) for result in results)
+    np.savez(exchange, *(array.astype(str) if array.dtype == object else array for array in tensors))
+
+
+def serve(exchange: str) -> None:
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # the runtime prints to standard output at times
-    try:
-        import onnxruntime
-
-        session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-    except Exception as error:
-        print(json.dumps(str(error)), file=replies, flush=True)
-        return
-    print("null", file=replies, flush=True)
     for line in sys.stdin:
+        model, optimize, names = json.loads(line)
         try:
-            with np.load(exchange, allow_pickle=False) as arrays:
-                feeds = {name: arrays[f"arr_{i}"] for i, name in enumerate(json.loads(line))}
-            results = session.run(None, {k: v.astype(object) if v.dtype.kind == "U" else v for k, v in feeds.items()})
-            np.savez(exchange, *(array.astype(str) if array.dtype == object else array for array in results))
+            session = _session(model, optimize)
+            if names is not None:
+                _run(session, names, exchange)
             reply = None
         except Exception as error:
             reply = str(error)
@@ -34,4 +52,4 @@ def serve(model: str, exchange: str) -> None:
 
 
 if __name__ == "__main__":
-    serve(*sys.argv[1:])
+    serve(sys.argv[1])

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+from deep import WIDTH, layers, weights
+from helpers import export
+
+from tf2onnx_floordiv import verify
+
+HIDDEN = tf.TensorSpec([None, WIDTH])
+SIGNAL = tf.TensorSpec([None, None, 2])
+
+
+def check(function, *specs, exported=None, stock=False, **options):
+    return verify(tf.function(function, autograph=False), export(exported or function, *specs, stock=stock), **options)
+
+
+def normalized(x):
+    mean, variance = tf.nn.moments(x, [-1], keepdims=True)
+    return (x - mean) * tf.math.rsqrt(variance + 1e-12)
+
+
+def mixed(x):
+    return x @ weights(0, WIDTH, WIDTH)
+
+
+ILL_CONDITIONED = {
+    "sine of a product": lambda x: tf.sin(mixed(x) * x),
+    "softmax after a normalisation": lambda x: tf.nn.softmax(50 * mixed(normalized(x))),
+    "attention": lambda x: tf.nn.softmax(tf.matmul(mixed(x), x, transpose_b=True)) @ x,
+    "cancellation": lambda x: layers(x, "layer") - x,
+    "argmax": lambda x: tf.argmax(mixed(normalized(x)), 1),
+    "floor": lambda x: tf.floor(mixed(x) * 10),
+    "fraction": lambda x: mixed(x) - tf.floor(mixed(x)),
+    "top k": lambda x: tf.math.top_k(tf.tanh(mixed(x)), 3).indices,
+}
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("name", ILL_CONDITIONED)
+def test_a_sound_model_passes(name, seed):
+    report = check(ILL_CONDITIONED[name], HIDDEN, seed=seed)
+    assert report, report
+
+
+def test_what_was_excused_is_noted_and_a_fault_there_is_still_found():
+    def function(x):
+        return tf.sin(tf.tanh(x / 1e9) * 1e9)
+
+    assert "TensorFlow itself is unstable" in check(function, HIDDEN).notes[0]
+    assert not check(function, HIDDEN, exported=lambda x: function(x) * 0.9)
+
+
+def test_timestamps_that_become_phases():
+    assert check(
+        lambda t: tf.sin(tf.exp(tf.math.log(abs(tf.cast(t, tf.float32)) + 1))), tf.TensorSpec([None], tf.int64)
+    )
+
+
+def test_large_values_never_become_sizes():
+    specs = tf.TensorSpec([], tf.int32), tf.TensorSpec([])
+    assert check(lambda n, x: tf.ones([abs(n), tf.cast(abs(x), tf.int32)]), *specs).ran == 40
+
+
+WINDOWS = {
+    "convolution": lambda x: tf.nn.conv1d(x, weights(0, 4, 2, 3), 2, "VALID"),
+    "pool": lambda x: tf.nn.avg_pool1d(x, 4, 3, "VALID"),
+    "pool, then a sum": lambda x: tf.reduce_sum(tf.nn.avg_pool1d(x, 4, 3, "VALID"), 1),
+}
+
+
+@pytest.mark.parametrize("name", WINDOWS)
+def test_an_input_smaller_than_a_window_is_skipped_with_a_note(name):
+    report = check(WINDOWS[name], SIGNAL, stock=True)
+    assert report, report
+    assert "smaller than the window" in report.notes[0]
+
+
+def test_unless_a_division_made_it_smaller():
+    def function(x):
+        return WINDOWS["convolution"](tf.pad(x, [[0, 0], [0, -tf.shape(x)[1] % 4], [0, 0]]))
+
+    report = check(function, SIGNAL, stock=True, inputs={"a": np.ones((1, 3, 2))})
+    assert report.difference.origin.op == "FloorMod"
+    assert check(function, SIGNAL)

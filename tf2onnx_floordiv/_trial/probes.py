@@ -1,0 +1,60 @@
+"""Reads inner tensors of a model, by running a copy that is cut off after them."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import onnx
+
+from .._graph.files import gather_external
+from .._graph.index import Index, Value
+from .runtime import Runtime
+from .signature import Array, Inputs
+
+
+class Probes:
+    def __init__(self, model: onnx.ModelProto, index: Index, path: Path, runtime: Runtime) -> None:
+        """`model` was read from `path`, and is made to refer to a copy of its external data."""
+        self._model, self._index, self._runtime = model, index, runtime
+        self._folder = Path(tempfile.mkdtemp(dir=runtime.scratch))
+        self._count = 0
+        gather_external(model, path, self._folder / "weights")
+
+    def read(self, values: Iterable[Value], feeds: Inputs, seconds: float) -> dict[Value, Array]:
+        """Values of the main graph, with the optimizers off, since asking for a tensor changes what they do."""
+        wanted = list(dict.fromkeys(values))
+        if not wanted:
+            return {}
+        self._count += 1
+        path = self._folder / f"{self._count}.onnx"
+        path.write_bytes(self._cut_after(wanted).SerializeToString())
+        try:
+            return dict(zip(wanted, self._runtime.run(path, feeds, seconds, optimize=False)))
+        finally:
+            path.unlink()
+
+    def run_up_to(self, values: list[Value], feeds: Inputs, seconds: float) -> None:
+        """Computes all of them, and reads only those from which no other follows."""
+        earlier = self._history([x for value in values if value.producer for x in value.producer.inputs])
+        self.read((value for value in values if value not in earlier), feeds, seconds)
+
+    def _history(self, values: list[Value]) -> set[Value]:
+        needed = set(values)
+        for node in reversed(self._index.nodes):
+            if needed.intersection(node.outputs):
+                needed.update(node.inputs, (result for body in node.bodies for result in body.outputs))
+        return needed
+
+    def _cut_after(self, wanted: list[Value]) -> onnx.ModelProto:
+        needed = self._history(wanted)
+        model, names = self._model, {value.name for value in needed}
+        cut = onnx.ModelProto(ir_version=model.ir_version, opset_import=model.opset_import, functions=model.functions)
+        names.update(value.name for value in model.graph.input)
+        cut.graph.name = "probe"
+        cut.graph.input.extend(model.graph.input)
+        cut.graph.initializer.extend(tensor for tensor in model.graph.initializer if tensor.name in names)
+        cut.graph.node.extend(node.proto for node in self._index.main.nodes if needed.intersection(node.outputs))
+        cut.graph.output.extend(onnx.ValueInfoProto(name=value.name) for value in wanted)
+        return cut

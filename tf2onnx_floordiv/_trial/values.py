@@ -1,0 +1,123 @@
+"""The named families of values that made-up inputs are filled with."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._graph.index import INTEGERS, Index
+from .._graph.sizing import SIZE_INPUTS, feeding
+from .signature import Array, Spec
+
+WHOLE_FLOAT32 = 2**24  # past it, neighbouring integers round to one float32
+_TIMESTAMP = 1_700_000_000
+_NEAR = 40  # less than half the gap between two float32 values there
+# A mask is often multiplied by -10,000. Any value but 0 and 1 would drown a healthy network in rounding.
+_MASK = re.compile(r"masks?([_:]\d+)?$", re.IGNORECASE)
+_ACCUMULATING = ("ReduceSum", "ReduceProd", "ReduceMean", "Pow", "MatMul")  # ONNX Runtime's do not wrap
+
+# The least and the greatest value. The signed ones skip zero, so that they can divide.
+_PLAIN_INTEGERS = {
+    "digits": (-9, 9),
+    "tens": (-99, 99),
+    "hundreds": (-999, 999),
+    "divisors": (1, 9),
+    "masks": (0, 1),
+    "ids": (0, 99),
+}
+INTEGER_FAMILIES = (*_PLAIN_INTEGERS, "lengths", "timestamps", "sorted ids", "padded ids")
+ENDS = "ends of the type"  # one more family, for those who ask
+FLOAT_FAMILIES = ("unit", "zeros", "large", "decimals", "unit", "whole", "large", "repeated", "close")
+_DECIMALS = [n / 10 for n in range(1, 31)] + [1 / n for n in range(3, 101)]
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What an ONNX graph tells of its inputs, by name."""
+
+    sizing: set[str] = field(default_factory=set)  # large values would exhaust the memory, or never end
+    summed: set[str] = field(default_factory=set)  # as integers
+    thresholds: Sequence[int] = ()  # large constants that something is compared with
+
+    @classmethod
+    def of(cls, index: Index, names: dict[str, str]) -> Hints:
+        """`names` maps each input's name to the one in the graph."""
+        sizing = {value.name for value in feeding(index, SIZE_INPUTS)}
+        sums = (node for node in index.nodes if node.op_type in _ACCUMULATING and node.outputs[0].dtype in INTEGERS)
+        summed = {value.name for value in feeding(index, {}, [value for node in sums for value in node.inputs])}
+        compared = (value for node in index.nodes if node.op_type in ("Less", "Greater") for value in node.inputs)
+        scalars = (np.asarray(v.array).item() for v in compared if v.tensor is not None and not v.tensor.dims)
+        return cls(
+            {name for name in names if names[name] in sizing},
+            {name for name in names if names[name] in summed},
+            sorted({int(number) for number in scalars if WHOLE_FLOAT32 <= abs(number) < 2**62}),
+        )
+
+
+class Values:
+    def __init__(self, random: np.random.Generator, ranges: dict[str, tuple[float, float]], hints: Hints) -> None:
+        self._random, self._ranges, self._hints = random, ranges, hints
+        self._epoch = _TIMESTAMP
+
+    def next_trial(self) -> None:
+        """The timestamps of one trial lie close together, in all its inputs."""
+        self._epoch = int(self._random.choice(self._hints.thresholds or [_TIMESTAMP]))
+
+    def draw(self, spec: Spec, shape: tuple[int, ...], family: str, longest: int) -> Array:
+        """`longest` is the greatest of the family "lengths"."""
+        random, is_float = self._random, spec.dtype.kind == "f"
+        values: Any
+        if spec.name in self._ranges:
+            low, high = self._ranges[spec.name]
+            if is_float:
+                values = random.uniform(low, high, shape)
+            else:
+                values = random.integers(int(low), int(high), shape, spec.dtype, endpoint=True)
+        elif spec.dtype.kind == "b" or _MASK.search(spec.name):
+            values = random.integers(2, size=shape)
+        else:
+            values = self._floats(spec, shape, family) if is_float else self._integers(spec, shape, family, longest)
+        return np.asarray(values).astype(spec.dtype)
+
+    def _floats(self, spec: Spec, shape: tuple[int, ...], family: str) -> Any:
+        random = self._random
+        unit, coin = random.uniform(-1, 1, shape), random.integers(2, size=shape)
+        if family in ("large", "close"):
+            if spec.name in self._hints.sizing:
+                family = "decimals"  # the steps of a range
+            elif spec.dtype == np.float16 or (family == "close" and spec.dtype != np.float64):
+                family = "whole"  # ONNX Runtime computes halves as floats, and so would not overflow with TensorFlow
+        if family == "zeros":
+            return unit * coin + 0.0  # which leaves no negative zero
+        if family == "large":
+            return unit * np.where(coin, _TIMESTAMP, _TIMESTAMP ** random.uniform(0, 1, shape))
+        if family == "close":
+            return _TIMESTAMP + unit * _NEAR
+        if family == "decimals":
+            return random.choice(_DECIMALS, shape)
+        if family == "whole":
+            return random.integers(-9, 10, shape)
+        if family == "repeated":
+            return random.choice(random.uniform(-1, 1, 3), shape)
+        return unit
+
+    def _integers(self, spec: Spec, shape: tuple[int, ...], family: str, longest: int) -> Any:
+        random, limits = self._random, np.iinfo(spec.dtype)
+        may_be_large = spec.name not in self._hints.sizing
+        if family == "timestamps" and may_be_large and spec.name not in self._hints.summed:
+            low, high = self._epoch - _NEAR, self._epoch + _NEAR
+            if limits.min <= low and high <= limits.max:
+                return random.integers(low, high, shape)
+        if family == ENDS and may_be_large:
+            return random.choice(np.array([limits.min, limits.max, -1 if limits.min else 1], spec.dtype), shape)
+        if family == "sorted ids":  # with gaps, as for empty segments
+            return np.sort(random.choice([0, 1, 3], shape), None).reshape(shape)
+        if family == "padded ids" and limits.min:
+            return random.integers(-1, 2, shape)
+        least, most = _PLAIN_INTEGERS.get(family, (1, longest))
+        values = random.integers(least if least >= 0 else 1, min(most, limits.max) + 1, shape)
+        return values * random.choice([-1, 1], shape) if least < 0 and limits.min else values

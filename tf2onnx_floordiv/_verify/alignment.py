@@ -1,0 +1,54 @@
+"""Lays a tensor of the ONNX model over TensorFlow's, allowing for the types and layouts that tf2onnx changes."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .._trial.difference import magnitude, mismatches, tolerances
+from .._trial.signature import Array
+
+_MAX_PERMUTED_RANK = 5
+
+
+class Aligned(NamedTuple):
+    array: Array  # in TensorFlow's type and layout, as far as it can be brought there
+    wrong: float  # the number of elements that differ; infinite if the shapes do
+
+
+def align(expected: Array, actual: Array) -> Aligned:
+    """The layout in which the two differ least."""
+    if (expected.dtype.kind == "U") != (actual.dtype.kind == "U"):
+        return Aligned(actual, np.inf)
+    if actual.dtype.kind != "U":
+        with np.errstate(all="ignore"):
+            converted = actual.astype(expected.dtype)
+        actual = converted if expected.dtype.kind in "fc" or np.array_equal(converted, actual) else actual
+    best = Aligned(actual, np.inf)
+    for layout in _layouts(actual, expected.shape):
+        wrong = int(np.count_nonzero(wrong_elements(expected, layout)))
+        if wrong < best.wrong:
+            best = Aligned(layout, wrong)
+        if not wrong:
+            break
+    return best
+
+
+def wrong_elements(expected: Array, actual: Array) -> Array:
+    """Rounding noise is in proportion to a tensor's largest values, which inside a model may be far above 1."""
+    if expected.dtype.kind not in "fc":
+        return mismatches(expected, actual)
+    rtol, atol = tolerances(expected)
+    return mismatches(expected, actual, rtol, max(atol, 64 * np.finfo(expected.dtype).eps * magnitude(expected)))
+
+
+def _layouts(actual: Array, shape: tuple[int, ...]) -> Iterator[Array]:
+    """Axes of length 1 may come and go, and the others may be in any order."""
+    wanted, squeezed = tuple(size for size in shape if size != 1), actual.squeeze()
+    axes = range(squeezed.ndim)
+    for order in itertools.permutations(axes) if squeezed.ndim <= _MAX_PERMUTED_RANK else [tuple(axes)]:
+        if tuple(squeezed.shape[axis] for axis in order) == wanted:
+            yield squeezed.transpose(order).reshape(shape)

@@ -1,0 +1,63 @@
+"""Says what a located fault is, and what cures it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._ops.table import OPERATIONS, Operation
+from .._trial.difference import Origin, briefly, first_index
+from .._trial.signature import show_shape
+from .alignment import wrong_elements
+from .frozen import Frozen
+from .matching import Matching
+from .origin import Fault
+
+# TensorFlow's names for the operands of an element-wise op, and the other ops that use them.
+_ELEMENT_WISE_OPERANDS = {"x", "y", "features", "condition", "t", "e"}
+_NOT_ELEMENT_WISE = ("BatchMatMul", "Unique", "InvertPermutation")
+_CURES = {1: "export with the plugin", 2: "export with the plugin's version 2"}
+
+
+def operation_at(fault: Fault, frozen: Frozen, matching: Matching) -> Operation | None:
+    """The row of the table that mends this fault in stock's export, if there is one."""
+    op = frozen.tensor(fault.tensor).op
+    follows_a_cast = any(frozen.tensor(x).op.type == "Cast" for x in matching.operands(fault.tensor))
+    if not (follows_a_cast if op.type == "Cast" else fault.is_exact):
+        return None
+    rows = (row for row in OPERATIONS if op.type in row.tf_ops)
+    return next((row for row in rows if np.dtype(op.inputs[row.typed_by].dtype.as_numpy_dtype) in row.types), None)
+
+
+def cure(operation: Operation | None, version: int, opset: int) -> str | None:
+    """For a model of this opset, made with this version of the plugin, or with 0."""
+    if operation is None:
+        return None
+    if opset < operation.least_opset:
+        return f"{_CURES[operation.version]}, at opset {operation.least_opset} or newer"
+    return _CURES[operation.version] if version < operation.version else None
+
+
+def describe(fault: Fault, frozen: Frozen, cure: str | None) -> Origin:
+    op, expected, actual = frozen.tensor(fault.tensor).op, fault.expected, fault.actual
+    inputs = [briefly(operand) for operand in fault.operands]
+    results: tuple[Any, Any]
+    if actual is None:
+        results = briefly(expected), None
+    elif actual.shape != expected.shape:
+        results = f"shape {show_shape(expected.shape)}", f"shape {show_shape(actual.shape)}"
+    else:
+        index = first_index(wrong_elements(expected, actual))
+        results = expected[index].item(), actual[index].item()
+        if _is_element_wise(op, fault):
+            inputs = [np.broadcast_to(operand, expected.shape)[index].item() for operand in fault.operands]
+    has_body = any(attribute.type in ("func", "list(func)") for attribute in op.op_def.attr)
+    return Origin(op.type, op.name, tuple(inputs), results[0], results[1], fault.is_exact and not has_body, cure)
+
+
+def _is_element_wise(op: Any, fault: Fault) -> bool:
+    if op.type == "Select" and fault.operands[0].shape not in ((), fault.expected.shape):  # it picks rows
+        return False
+    names = {argument.name for argument in op.op_def.input_arg}
+    return names <= _ELEMENT_WISE_OPERANDS and not op.type.startswith(_NOT_ELEMENT_WISE)

@@ -1,0 +1,208 @@
+"""Finds the first TensorFlow operation whose inputs agree and whose result does not."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._graph.index import Value
+from .._trial import progress
+from .._trial.probes import Probes
+from .._trial.runtime import RuntimeFailure
+from .._trial.search import Rejected
+from .._trial.signature import Array
+from .alignment import Aligned, align
+from .frozen import Frozen
+from .matching import Matching
+from .reference import NoOrigin
+
+_BATCHES = 6  # so a sixth of a large model's activations is held at a time
+_LEAST_BATCH_ELEMENTS = 2**22
+_MAX_UNNAMED = 40  # how many of tf2onnx's own values are searched for an operand that has lost its name
+_OPTIMIZER = "the difference vanishes with ONNX Runtime's graph optimizer off: the optimizer is the suspect"
+
+
+class OnlyNoise(NoOrigin):
+    def __str__(self) -> str:
+        return "each operation is right for the inputs that it gets: rounding noise grows through the layers"
+
+
+class Fault(NamedTuple):
+    tensor: str
+    operands: list[Array]
+    expected: Array
+    actual: Array | None  # None where ONNX Runtime fails
+    is_exact: bool  # all its operands are known to agree
+
+
+class Locator:
+    """For one input."""
+
+    def __init__(
+        self,
+        frozen: Frozen,
+        matching: Matching,
+        probes: Probes,
+        arrays: Sequence[Array],
+        feeds: dict[str, Array],
+        seconds: float,
+    ) -> None:
+        self._frozen, self._matching, self._probes = frozen, matching, probes
+        self._inputs, self._feeds, self._seconds = frozen.feeds(arrays), feeds, seconds
+        self._agreeing: set[str] = set()
+        self._counterparts: dict[str, Value] = {}  # of every tensor that was compared
+
+    def locate(self, outputs: list[str], runtime_fails: bool, deadline: float) -> Fault:
+        targets = [self._matching.original(name) for name in outputs]
+        matched = [name for name in self._matching.history(targets) if name in self._matching.candidates]
+        if runtime_fails:
+            matched, failing = self._split_at_failure(matched)
+            targets = [failing]
+        self._survey(matched, deadline)
+        suspects = [name for name in self._matching.history(targets, self._agreeing) if name in self._counterparts]
+        for name in suspects:
+            _check(deadline)
+            if fault := self._examine(name):
+                return fault
+        if runtime_fails:
+            is_exact = all(self._is_compared(operand) for operand in self._matching.operands(failing))
+            return self._fault(failing, self._inputs, None, is_exact)
+        if self._matching.given.issuperset(targets):
+            raise NoOrigin("no operation of TensorFlow's computes this output")
+        raise OnlyNoise if suspects else NoOrigin(_OPTIMIZER)
+
+    def _read(self, values: Sequence[Value]) -> dict[Value, Array]:
+        return self._probes.read(values, self._feeds, self._seconds)
+
+    def _split_at_failure(self, names: list[str]) -> tuple[list[str], str]:
+        """The tensors that ONNX Runtime can compute, and the first that it cannot."""
+        first, end = 0, len(names)
+        while first < end:
+            middle = (first + end) // 2
+            try:
+                self._probes.run_up_to(
+                    [self._matching.candidates[x][0] for x in names[: middle + 1]], self._feeds, self._seconds
+                )
+                first = middle + 1
+            except RuntimeFailure:
+                end = middle
+        if first == len(names):
+            raise NoOrigin(_OPTIMIZER)
+        return names[:first], names[first]
+
+    def _survey(self, names: list[str], deadline: float) -> None:
+        """Sort these tensors into agreeing and differing."""
+        for batch in self._batches(names):
+            _check(deadline)
+            progress.show(f"locating: {len(self._counterparts)} of {len(names)} tensors")
+            actual = self._read_candidates(batch)
+            readings = {name: [name, *self._matching.fused_after(name)] for name in batch}
+            expected = self._frozen.read([x for options in readings.values() for x in options], self._inputs)
+            for name in batch:
+                values = [value for value in self._matching.candidates[name] if value in actual]
+                closest = {x: _closest(expected[x], values, actual) for x in readings[name]}
+                # The last of the fused ones that the value agrees with is the one that it stands for.
+                meant = next((x for x in reversed(readings[name]) if not closest[x][1].wrong), name)
+                self._counterparts[meant], aligned = closest[meant]
+                if not aligned.wrong:
+                    self._agreeing.add(meant)
+
+    def _read_candidates(self, names: list[str]) -> dict[Value, Array]:
+        chains = [self._matching.candidates[name] for name in names]
+        try:
+            return self._read([value for chain in chains for value in chain])
+        except RuntimeFailure:  # a trailing value may belong to the operation that fails
+            return self._read([chain[0] for chain in chains])
+
+    def _batches(self, names: list[str]) -> Iterator[list[str]]:
+        sizes = {name: math.prod(shape) for name, shape in self._frozen.shapes(names, self._inputs).items()}
+        budget, batch, held = max(sum(sizes.values()) / _BATCHES, _LEAST_BATCH_ELEMENTS), [], 0
+        for name in names:
+            batch.append(name)
+            held += sizes[name]
+            if held >= budget or name == names[-1]:
+                yield batch
+                batch, held = [], 0
+
+    def _is_compared(self, name: str) -> bool:
+        return name in self._counterparts or name in self._matching.given
+
+    def _examine(self, name: str) -> Fault | None:
+        """Give TensorFlow what ONNX Runtime had at this point. If both then agree, the difference came from before."""
+        matching, value = self._matching, self._counterparts[name]
+        between = matching.history([name], set(self._counterparts) - {name})
+        operands = {x for inner in between for x in matching.operands(inner)}
+        edge = {x: self._counterparts[x] for x in operands if x in self._counterparts}
+        unnamed = _values_before(value, set(edge.values()))
+        actual, feeds = self._read([value, *unnamed, *edge.values()]), dict(self._inputs)
+        for x, expected in self._frozen.read(list(edge), self._inputs).items():
+            if (aligned := align(expected, actual[edge[x]])).wrong < np.inf:
+                feeds[x] = aligned.array
+        readings = self._frozen.read([name, *matching.fused_after(name)], feeds)
+        if any(not align(expected, actual[value]).wrong for expected in readings.values()):
+            return None
+        return self._narrow(name, value, unnamed, actual, feeds)
+
+    def _narrow(
+        self, name: str, value: Value, unnamed: list[Value], actual: dict[Value, Array], feeds: dict[str, Array]
+    ) -> Fault:
+        """Step back to an operand if a value nearby is its wrong version: one that gives the wrong result."""
+        matching, is_exact = self._matching, True
+        for operand in (x for x in matching.operands(name) if x not in matching.given):
+            if not matching.is_readable(operand):
+                is_exact = False
+                continue
+            expected = self._frozen.read([operand], feeds)[operand]
+            # A named operand may have been finished by one of the values that follow its name.
+            nearby = [x for x in unnamed if x in matching.candidates.get(operand, unnamed)]
+            aligned = [align(expected, actual[candidate]) for candidate in nearby]
+            is_found = expected.size > 1 and not self._is_compared(operand) and any(not x.wrong for x in aligned)
+            for candidate, (array, wrong) in zip(nearby, aligned):
+                if is_found := is_found or not wrong:
+                    break
+                fits = actual[candidate].dtype == expected.dtype
+                if fits and self._gives(name, {**feeds, operand: array}, actual[value]):
+                    earlier = unnamed[unnamed.index(candidate) + 1 :]
+                    return self._narrow(
+                        operand, candidate, earlier, actual, {x: feeds[x] for x in feeds if x != operand}
+                    )
+            is_exact &= is_found or self._is_compared(operand)
+        return self._fault(name, feeds, actual[value], is_exact)
+
+    def _gives(self, name: str, feeds: Mapping[str, Array], result: Array) -> bool:
+        try:
+            return not align(self._frozen.read([name], feeds)[name], result).wrong
+        except (Rejected, ValueError):  # the candidate does not fit there
+            return False
+
+    def _fault(self, name: str, feeds: Mapping[str, Array], actual: Array | None, is_exact: bool) -> Fault:
+        operands = [x for x in self._matching.operands(name) if self._matching.is_readable(x)]
+        arrays = self._frozen.read([name, *operands], feeds)
+        aligned = None if actual is None else align(arrays[name], actual).array
+        return Fault(name, [arrays[x] for x in operands], arrays[name], aligned, is_exact)
+
+
+def _closest(expected: Array, values: list[Value], actual: Mapping[Value, Array]) -> tuple[Value, Aligned]:
+    """Of equally close ones, the first that has TensorFlow's type."""
+    options = [(value, align(expected, actual[value])) for value in values]
+    return min(options, key=lambda option: (option[1].wrong, actual[option[0]].dtype != expected.dtype))
+
+
+def _values_before(value: Value, ends: set[Value]) -> list[Value]:
+    """What a value is computed from, the nearest first, back to these ends."""
+    found = [value]
+    for known in found:
+        if known.producer and known not in ends:
+            found += [x for x in dict.fromkeys(known.producer.inputs) if x.name and x.tensor is None and x not in found]
+        if len(found) > _MAX_UNNAMED:
+            break
+    return found[1:]
+
+
+def _check(deadline: float) -> None:
+    if time.monotonic() > deadline:
+        raise NoOrigin("locating it would take more than three times as long as the search")
