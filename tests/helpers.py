@@ -140,6 +140,13 @@ def matches_golden(model, name):
     return all(agree(run(model, inputs), outputs) for inputs, outputs in golden_cases(name))
 
 
+RENAMINGS = [
+    lambda node, number: f"{node.op_type}__{number}",  # as tf2onnx names its own nodes
+    lambda node, number: f"{node.op_type}_{number}",
+    lambda node, number: "",
+]
+
+
 def unnamed(model, name=lambda node, number: ""):
     """A copy without the stamp, whose nodes and inner tensors are renamed."""
     model = onnx.ModelProto.FromString(model.SerializeToString())

@@ -18,6 +18,7 @@ __all__ = [
     "Origin",
     "RepairReport",
     "VerifyReport",
+    "Witness",
     "audit",
     "disabled",
     "repair",
@@ -28,7 +29,8 @@ __version__ = _about.VERSION
 _activation.activate()
 
 if TYPE_CHECKING:
-    from ._audit.audit import AuditReport, Finding, audit
+    from ._audit.audit import AuditReport, audit
+    from ._audit.findings import Finding, Witness
     from ._audit.repair import RepairReport, repair
     from ._trial.difference import Difference, Origin
     from ._verify.verify import VerifyReport, verify
@@ -37,7 +39,8 @@ else:
     # These load on first use: the import may run at interpreter start-up, and must stay light.
     _LAZY = {
         "OPSET": ".handlers._hooks",
-        **dict.fromkeys(("AuditReport", "Finding", "audit"), "._audit.audit"),
+        **dict.fromkeys(("AuditReport", "audit"), "._audit.audit"),
+        **dict.fromkeys(("Finding", "Witness"), "._audit.findings"),
         **dict.fromkeys(("RepairReport", "repair"), "._audit.repair"),
         **dict.fromkeys(("VerifyReport", "verify"), "._verify.verify"),
         **dict.fromkeys(("Difference", "Origin"), "._trial.difference"),

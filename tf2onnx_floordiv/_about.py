@@ -7,8 +7,8 @@ VERSION_KEY = f"{NAME}.opset"  # in a model's metadata, beside the stamp
 
 
 # How advice spells an option: for a Python caller, and on the command line.
-_ARGUMENTS = {name: f"{name}=" for name in ("inputs", "shapes", "ranges")}
-FLAGS = {"inputs": "--inputs", "shapes": "--shape", "ranges": "--range"}
+_ARGUMENTS = {name: f"{name}=" for name in ("inputs", "shapes", "ranges")} | {"confirm": "confirm=True"}
+FLAGS = {"inputs": "--inputs", "shapes": "--shape", "ranges": "--range", "confirm": "--confirm"}
 
 
 class Error(Exception):

@@ -19,7 +19,7 @@ def statuses(model, tmp_path):
 
 @pytest.mark.parametrize("name", GOLDEN)
 def test_golden_models(name, tmp_path):
-    assert cli("audit", golden_export(name, stock=True))[0] == (name in TOUCHED)
+    assert cli("audit", golden_export(name, stock=True))[0] == (name in (*TOUCHED, "truncatediv"))  # MIN / -1
     assert cli("audit", golden_export(name))[0] == 0
     slimmed = onnxslim.slim(onnx.load(str(golden_export(name))))
     del slimmed.metadata_props[:]
@@ -35,8 +35,9 @@ def test_golden_models(name, tmp_path):
         (lambda a, b: tf.raw_ops.Mod(x=a, y=b), {"Mod": "at_risk"}),
         (lambda a, b: tf.math.floordiv(a, b, name="frames"), {"frames": "unclear"}),
         (lambda a, b: tf.compat.v1.div(a, b), {"div": "unclear"}),
-        (lambda a, b: tf.truncatediv(a, b, name="floordiv/TruncateDiv"), {"floordiv/TruncateDiv": "safe"}),
-        (lambda a, b: a - tf.truncatediv(a, b) * b, {"TruncateDiv": "safe"}),
+        (lambda a, b: tf.truncatediv(a, b, name="floordiv/TruncateDiv"), {"floordiv/TruncateDiv": "at_risk"}),
+        (lambda a, b: tf.truncatediv(a, 3, name="floordiv/TruncateDiv"), {"floordiv/TruncateDiv": "safe"}),
+        (lambda a, b: a - tf.truncatediv(a, 3) * 3, {"TruncateDiv": "safe"}),
         (lambda a, b: (tf.size(a) + 3) // 4, {"floordiv": "safe"}),
         (lambda a, b: (8 - tf.size(a) % 8) % 8, {"mod": "safe", "mod_1": "safe"}),
         (workaround, dict.fromkeys(["floordiv", "floordiv_1", "mod"], "compensated")),

@@ -72,7 +72,7 @@ def test_a_merged_div_is_repaired_per_consumer(name, options, expected, tmp_path
     div.name = name  # which name tf2onnx keeps varies from run to run
     new = repaired(model, tmp_path, **options)
     assert as_lists(run(new, [A, B])) == expected
-    assert operators(new)["Div"] == (1 if expected == [FLOORED, FLOOR_MOD] else 2)
+    assert operators(new)["Div"] == (1 if expected == [FLOORED, FLOOR_MOD] or name == "TruncateDiv" else 2)
 
 
 @pytest.mark.parametrize("opset", [7, 13])

@@ -2,40 +2,31 @@
 
 from __future__ import annotations
 
-import functools
-from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import onnx
 
-from .._about import NAME, Error, summary
-from .._graph.defaults import index_of
-from .._graph.files import StrPath, inline_small_integers, read_model, stamp_of
-from .._graph.index import Index, Node, Value
-from .sites import Site, Status, find_sites
-
-_KEEP_NAMES = ("", "onnx.quantize", "onnxruntime.transformers")  # tools that replace only the producer
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One use of an integer division, and what audit makes of it."""
-
-    node: str
-    status: Status
-    reason: str
-    outputs: tuple[str, ...]  # those of the model that it reaches
+from .._about import NAME, Error
+from .._graph.files import StrPath, read_model, stamp_of
+from .._graph.index import Index, foreign_operators
+from .._trial.npz import given_inputs
+from .._trial.search import DEFAULT_TRIALS, check_options
+from .confirm import Steering, gather_evidence
+from .findings import Finding, examine, is_from_tf2onnx
 
 
 @dataclass(frozen=True)
 class AuditReport:
-    """True where nothing is at risk or unclear."""
+    """True where nothing is at risk or unclear. With `confirm`, true where no finding has a witness."""
 
     findings: tuple[Finding, ...]
     producer: str
     stamp: str | None
     notes: tuple[str, ...]
+    trials: int | None = None  # those that ran, with `confirm`
 
     @property
     def ok(self) -> bool:
@@ -43,68 +34,61 @@ class AuditReport:
         return not any(finding.status in ("at_risk", "unclear") for finding in self.findings)
 
     def __bool__(self) -> bool:
-        return self.ok
+        return self.ok if self.trials is None else not any(finding.witness for finding in self.findings)
 
 
-def audit(model: StrPath) -> AuditReport:
+def audit(
+    model: StrPath,
+    *,
+    confirm: bool = False,
+    inputs: StrPath | Mapping[str, Any] | None = None,
+    shapes: Mapping[str, Sequence[int | None]] | None = None,
+    ranges: Mapping[str, tuple[float, float]] | None = None,
+    trials: int = DEFAULT_TRIALS,
+    seed: int = 0,
+) -> AuditReport:
     """Judge every integer division in an ONNX file.
 
     Args:
         model: The path of the ONNX file.
+        confirm: Run the model in ONNX Runtime, to find for each finding an input that shows it wrong.
+        inputs: One real input for that, as a dict of arrays or the path of an .npz, in place of made-up ones.
+        shapes: Sizes for made-up inputs, by name. None leaves a dimension open.
+        ranges: The least and the greatest value of made-up inputs, by name.
+        trials: How many inputs to try.
+        seed: The same seed gives the same inputs.
 
     Raises:
-        Error: The file is unreadable.
+        Error: The file is unreadable, or too few trials ran.
 
     Example:
-        for finding in audit("model.onnx").findings:
-            print(finding.status, finding.node)
+        for finding in audit("model.onnx", confirm=True).findings:
+            print(finding.status, finding.expression, finding.witness)
     """
-    proto = read_model(Path(model))
-    _, findings = examine(proto, Path(model))
-    return AuditReport(tuple(findings.values()), str(proto.producer_name), stamp_of(proto), tuple(_notes(proto)))
+    check_options(inputs, shapes, ranges, trials=trials, seed=seed)
+    if not confirm and (inputs is not None or shapes or ranges or (trials, seed) != (DEFAULT_TRIALS, 0)):
+        raise Error("an audit runs no inputs by itself", advice="add {confirm}")
+    path = Path(model)
+    proto = read_model(path)
+    index, findings = examine(proto, path)
+    report = AuditReport(tuple(findings.values()), proto.producer_name, stamp_of(proto), tuple(_notes(proto, index)))
+    if not confirm:
+        return report
+    steering = Steering(None if inputs is None else given_inputs(inputs), shapes or {}, ranges or {}, trials, seed)
+    ran, witnesses = gather_evidence(proto, path, index, list(findings), steering)
+    confirmed = tuple(replace(finding, witness=witnesses.get(site)) for site, finding in findings.items())
+    return replace(report, findings=confirmed, trials=ran)
 
 
-def examine(model: onnx.ModelProto, path: Path) -> tuple[Index, dict[Site, Finding]]:
-    inline_small_integers(model, path)
-    try:
-        index = index_of(model)
-        sites = find_sites(index, _is_from_tf2onnx(model))
-    except (LookupError, ValueError, TypeError) as error:
-        raise Error(f"{path} has a malformed node or tensor ({summary(error)})") from None
-    reached = _reached_outputs(index)
-
-    @functools.cache
-    def names(mask: int) -> tuple[str, ...]:
-        bits = reversed(f"{mask:b}")
-        return tuple(str(output.name) for output, bit in zip(index.main.outputs, bits) if bit == "1")
-
-    return index, {s: Finding(s.node.name, s.status, s.reason, names(reached[s.node])) for s in sites}
-
-
-def _is_from_tf2onnx(model: onnx.ModelProto) -> bool:
-    return model.producer_name == "tf2onnx" or (model.producer_name in _KEEP_NAMES and model.graph.name == "tf2onnx")
-
-
-def _notes(model: onnx.ModelProto) -> list[str]:
+def _notes(model: onnx.ModelProto, index: Index) -> list[str]:
     notes = []
     if stamp_of(model) is None and any(opset.domain == NAME for opset in model.opset_import):
         notes.append(f"Exported with --extra_opset {NAME} but without the plugin: install it and export again.")
-    if not _is_from_tf2onnx(model):
+    if not is_from_tf2onnx(model):
         exporter = repr(model.producer_name) if model.producer_name else "unnamed"
         notes.append(f"From another exporter ({exporter}), so its nodes are not judged by tf2onnx's names.")
     if model.functions:
         notes.append("Its local functions were not examined: inline them with onnx.inliner first.")
+    if foreign := set(foreign_operators(index)) - {function.name for function in model.functions}:
+        notes.append(f"No runtime will load it: ONNX has no operator {', '.join(sorted(foreign))}.")
     return notes
-
-
-def _reached_outputs(index: Index) -> dict[Node, int]:
-    """A bit for each model output. A body's results count as reaching all that its node reaches."""
-    masks: defaultdict[Value, int] = defaultdict(int)
-    for position, output in enumerate(index.main.outputs):
-        masks[output] |= 1 << position
-    reached = {}
-    for node in reversed(index.nodes):
-        reached[node] = mask = functools.reduce(int.__or__, (masks[value] for value in node.outputs), 0)
-        for value in (*node.inputs, *(result for body in node.bodies for result in body.outputs)):
-            masks[value] |= mask
-    return reached

@@ -12,19 +12,19 @@ from .._lower.bounds import Bounds
 from .._ops import correcting, division, lifting
 from .._ops.intervals import Interval
 from .._ops.lifting import Divided
-from .._ops.tape import BOOL, Tape, Term
+from .._ops.tape import BOOL, Tape, Term, Use
 
 
 def corrected_steps(div: Node, bounds: Bounds, opset: int) -> set[Value]:
     """The steps of the recipe that this Div begins. Empty unless that recipe alone reads its quotient and remainder."""
+    if not _may_begin_a_recipe(div):
+        return set()
     graph = _Lookup(div, bounds, opset)
     op, (a, b) = graph.tape, map(graph.operand, div.inputs)
     if b.array is not None and b.bounds.low > 0:
         for original in map(graph.operand, div.inputs[0].operands("Sub")[:1]):
             if graph.matches(div.inputs[0], lifting.lifted_by_own_deficit(op, original, b)[1]):
                 return {div.outputs[0]}
-    if not any(user.op_type == "Mul" for user in div.outputs[0].consumers):  # every correction multiplies back
-        return set()
     readings: list[tuple[Term, Term | None]] = [(b, None), *_before_guard(graph, div)]
     attempts = (
         graph.steps_to(correcting.floor_by_correcting(op, rule, a, b, original.bounds, sign))
@@ -32,6 +32,39 @@ def corrected_steps(div: Node, bounds: Bounds, opset: int) -> set[Value]:
         for original, sign in readings
     )
     return next(filter(None, attempts), set())
+
+
+def hiding_steps(div: Node, bounds: Bounds, opset: int) -> set[Value]:
+    """The Divs by which a recipe has hidden this one's dividend from optimizers."""
+    terms = div.inputs[0].operands("Add")
+    if not (terms and terms[1].operands("Div")):
+        return set()
+    graph = _Lookup(div, bounds, opset)
+    hidden = division.hidden(graph.tape, Use(of_sizes=True), graph.operand(terms[0]), graph.operand(div.inputs[1]))
+    steps = {terms[1], terms[1].operands("Div")[0]}
+    is_all_their_use = all(len(step.consumers) == 1 and not step.is_output for step in steps)
+    return steps if is_all_their_use and graph.matches(div.inputs[0], hidden) else set()
+
+
+def is_guarded(div: Node, bounds: Bounds, opset: int) -> bool:
+    """Whether its divisor has been kept from being -1."""
+    return bool(div.inputs[1].operands("Add")) and any(_before_guard(_Lookup(div, bounds, opset), div))
+
+
+def _may_begin_a_recipe(div: Node) -> bool:
+    """A quick look, which spares nearly every Div of a stock export the search."""
+    if any(step.operands("Mul") for step in div.inputs[0].operands("Sub")[1:]):  # lifted by its own deficit
+        return any(user.op_type == "Add" for user in div.outputs[0].consumers) or _is_multiplied_back(div)
+    return _is_multiplied_back(div)
+
+
+def _is_multiplied_back(div: Node) -> bool:
+    """As in every correction, where the product or the remainder then has a second use, or is compared."""
+    products = (user.outputs[0] for user in div.outputs[0].consumers if user.op_type == "Mul")
+    for reader in (reader for product in products for reader in product.consumers):
+        if reader.op_type != "Sub" or len(reader.outputs[0].consumers) > 1 or len(div.outputs[0].consumers) > 1:
+            return True
+    return False
 
 
 def _by_comparing_in_release_0_1(op: Tape, a: Term, b: Term, divisor: Interval) -> correcting.Step:

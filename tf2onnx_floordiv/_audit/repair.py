@@ -2,30 +2,18 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import onnx
-from onnx import helper
 
 from .._about import NAME, VERSION, Error, summary
-from .._graph.defaults import DEFAULTS_IR_VERSION, fed_inputs
-from .._graph.files import (
-    StrPath,
-    check_target,
-    data_files,
-    gather_external,
-    read_model,
-    staged,
-    stamp_of,
-)
-from .._graph.index import INTEGERS, Index, Node
-from .._lower.lowering import lower
-from .._lower.marks import describing
-from .._ops.table import FLOOR_DIV, MIN_OPSET, TRUNCATE_MOD
-from .audit import Finding, examine
+from .._graph.external import data_files, gather_external
+from .._graph.files import StrPath, check_target, read_model, staged, stamp_of
+from .findings import Finding, examine, trusting
+from .mending import mark, write_recipes
+from .names import short_names
 from .sites import Site
 
 
@@ -44,7 +32,7 @@ def repair(model: StrPath, output: StrPath, *, nodes: Iterable[str] = (), skip: 
     Args:
         model: The path of the ONNX file, which is never changed.
         output: The path of the copy.
-        nodes: Names of unclear divisions to change too.
+        nodes: Names of unclear divisions to change too, in full or as audit shortens them.
         skip: Names of divisions to leave as they are.
 
     Raises:
@@ -57,18 +45,15 @@ def repair(model: StrPath, output: StrPath, *, nodes: Iterable[str] = (), skip: 
     source, target = Path(model), Path(output)
     proto = read_model(source)
     inputs = {source, *data_files(proto, source)}
-    check_target(target, inputs)
+    check_target(output, inputs)
     if len(inputs) > 1:
         check_target(_data_file(target), inputs)
     index, findings = examine(proto, source)
-    chosen = _choose(list(findings), _as_set(nodes), _as_set(skip))
+    chosen = _choose(list(findings), nodes, skip)
     if chosen:
-        if index.opset < MIN_OPSET:
-            raise Error(f"repair needs opset {MIN_OPSET} or newer, and {source} has {index.opset}")
-        fed = fed_inputs(proto)
-        _mark(index, list(findings), chosen)
-        lower(Index(proto.graph, index.opset, fed))
-        proto.ir_version = max(proto.ir_version, DEFAULTS_IR_VERSION)  # or a new constant would have to be an input
+        with trusting(source):
+            mark(index, list(findings), chosen)
+            write_recipes(proto, source)
     if stamp_of(proto) is None:
         proto.metadata_props.add(key=NAME, value=VERSION)
     notes = write_checked(proto, source, target)
@@ -76,70 +61,30 @@ def repair(model: StrPath, output: StrPath, *, nodes: Iterable[str] = (), skip: 
     return RepairReport(changed, tuple(finding for site, finding in findings.items() if site not in chosen), notes)
 
 
-def _as_set(names: Iterable[str]) -> set[str]:
-    return {names} if isinstance(names, str) else set(names)
+def _full_names(given: Iterable[str], sites: list[Site]) -> set[str]:
+    wanted = {given} if isinstance(given, str) else set(given)
+    short = short_names(site.node.name for site in sites) if wanted else {}
+    known = {shortened: name for name, shortened in short.items()} | {name: name for name in short}
+    if unknown := wanted.difference(known):
+        raise Error(f"no integer division is named {min(unknown)!r}: audit lists their names")
+    return {known[name] for name in wanted}
 
 
-def _choose(sites: list[Site], named: set[str], skipped: set[str]) -> set[Site]:
+def _choose(sites: list[Site], nodes: Iterable[str], skip: Iterable[str]) -> set[Site]:
+    named, skipped = _full_names(nodes, sites), _full_names(skip, sites)
     if both := named & skipped:
         raise Error(f"node {min(both)!r} is named both to change and to skip")
-    if unknown := (named | skipped) - {site.node.name for site in sites}:
-        raise Error(f"no integer division is named {min(unknown)!r}: audit lists their names")
     chosen = {
         site
         for site in sites
-        if (site.status == "at_risk" and site.node.name not in skipped)
-        or (site.status == "unclear" and site.node.name in named and site.division.outputs[0].dtype in INTEGERS)
+        if (site.verdict.status == "at_risk" and site.node.name not in skipped)
+        or (site.verdict.mend and site.node.name in named)
     }
     refused = named - {site.node.name for site in chosen}
     for site in sites:
         if site.node.name in refused:
-            raise Error(f"will not change node {site.node.name!r}: {site.reason}")
+            raise Error(f"will not change node {site.node.name!r}: {site.verdict.reason}")
     return chosen
-
-
-def _mark(index: Index, sites: list[Site], chosen: set[Site]) -> None:
-    """Make each chosen use read an exact division. With a floored quotient, FloorMod's own Mul and Sub are right."""
-    uses: defaultdict[Node, list[Site]] = defaultdict(list)
-    for site in sites:
-        uses[site.division].append(site)
-    copies: defaultdict[Node, list[onnx.NodeProto]] = defaultdict(list)
-    for division, its_sites in uses.items():
-        exact = its_sites[-1] in chosen  # the last site stands for all readers that have none of their own
-        for site in its_sites:
-            if (site in chosen) != exact:
-                own_nodes = _unshare(index, site)
-                if site in chosen:
-                    _make_exact(own_nodes[0], division)
-                copies[site.path[-1]] += own_nodes
-        if exact:
-            _make_exact(division.proto, division)
-    if copies:
-        for graph in index.graphs:
-            graph.set_nodes([proto for node in graph.nodes for proto in (*copies[node], node.proto)])
-
-
-def _unshare(index: Index, site: Site) -> list[onnx.NodeProto]:
-    """Give one use its own copy of the Div that tf2onnx merged, and of the nodes that lead from it."""
-    *shared, reader = site.division, *site.path
-    renamed = {node.outputs[0].name: index.fresh_name(f"unshared/{node.name}") for node in shared}
-    copies = []
-    for node in shared:
-        name = renamed[node.outputs[0].name]
-        inputs = [renamed.get(value.name, value.name) for value in node.inputs]
-        # A prefix leaves the end of the name, which a later audit judges by, as it was.
-        copies.append(helper.make_node(node.op_type, inputs, [name], f"{name}/{node.name}"))
-    reader.proto.input[:] = [renamed.get(name, name) for name in reader.proto.input]
-    return copies
-
-
-def _make_exact(proto: onnx.NodeProto, division: Node) -> None:
-    proto.name = proto.name or division.name
-    proto.op_type = (FLOOR_DIV if division.op_type == "Div" else TRUNCATE_MOD).mark
-    dtype = division.outputs[0].dtype
-    proto.attribute.extend(
-        helper.make_attribute(*item) for item in describing([dtype] * 2, [dtype], [None] * 2).items()
-    )
 
 
 def _data_file(model: Path) -> Path:
@@ -162,6 +107,6 @@ def write_checked(model: onnx.ModelProto, source: Path, target: Path) -> tuple[s
 def _check(path: Path) -> str | None:
     try:
         onnx.checker.check_model(str(path))
-    except onnx.checker.ValidationError as error:
+    except Exception as error:  # a damaged model makes it raise more than its own ValidationError
         return summary(error)
     return None

@@ -1,4 +1,4 @@
-"""Finds each use of an integer division in an ONNX graph, and judges it by its operands, pattern and name."""
+"""Finds each use of an integer division in an ONNX graph, and asks of it what the lowering would ask."""
 
 from __future__ import annotations
 
@@ -6,40 +6,23 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 from onnx import TensorProto
 
 from .._graph.index import INTEGERS, Index, Node, Value, remainder_parts
 from .._lower.bounds import Bounds
 from .._lower.operands import Operands
+from .._lower.precautions import Precautions
 from .._lower.workaround import find_workarounds
 from .._lower.writer import INFIX
-from .._ops.division import floor_is_truncation
-from .._ops.tape import Tape
-from .corrected import corrected_steps
-
-Status = Literal["safe", "at_risk", "unclear", "compensated"]
-Verdict = tuple[Status, str]
+from .._ops.division import Hazard, hazards
+from .._ops.table import FLOOR_DIV, TRUNCATE_DIV
+from .._ops.tape import INT32, Tape, Term
+from . import verdicts
+from .corrected import corrected_steps, hiding_steps, is_guarded
+from .verdicts import Verdict
 
 _OURS = re.compile(rf"{INFIX}Div(_\d+)?$")
-_GENERATED = re.compile(r"__\d+$|^$")  # tf2onnx numbers the nodes that it adds
-_FLOOR_DIV = re.compile(r"floor_?div[^/]*$", re.IGNORECASE)
-_FLOOR_MOD = re.compile(r"(^|/|floor_?)mod(_\d+)?$", re.IGNORECASE)
-_PROVED: Verdict = "safe", "proved never to round a negative quotient"
-_COMPENSATED: Verdict = "compensated", "part of the known workaround, which needs a truncating Div"
-_FLOOR_MOD_AT_RISK: Verdict = "at_risk", "FloorMod, and an operand may be negative"
-_TF2ONNX_OWN: Verdict = "safe", "added by tf2onnx itself"
-
-# What a name says of a node that is not proved safe. The first match counts.
-_DIV_NAMES: dict[re.Pattern[str], Verdict] = {
-    _FLOOR_DIV: ("at_risk", "FloorDiv, and an operand may be negative"),
-    re.compile(r"(?i:truncate_?div)[^/]*$|(^|/)Div(_\d+)?$"): ("safe", "named as a truncating division"),
-}
-_MOD_NAMES: dict[re.Pattern[str], Verdict] = {
-    re.compile(r"(^|/)Mod(_\d+)?$"): ("at_risk", "TensorFlow's Mod truncates, but ONNX's floors"),
-    _GENERATED: _TF2ONNX_OWN,
-}
 
 
 @dataclass(eq=False)
@@ -48,101 +31,119 @@ class Site:
 
     node: Node  # the one that a user knows by name
     division: Node
-    status: Status
-    reason: str
+    verdict: Verdict
+    hazards: Hazard = Hazard.NONE
     path: tuple[Node, ...] = ()  # from the Div to this use's own reader; empty for all the remaining readers
 
+    @property
+    def is_remainder(self) -> bool:
+        return self.node.op_type != "Div"
 
-def find_sites(index: Index, from_tf2onnx: bool) -> list[Site]:
-    judge = _Judge(index, from_tf2onnx)
+    @property
+    def only_overflows(self) -> bool:
+        """Whether MIN / -1 is all that is wrong with it."""
+        harmless = Hazard.ROUNDING if self.verdict.mend is TRUNCATE_DIV else Hazard.NONE
+        return self.hazards & ~harmless == Hazard.OVERFLOW
+
+
+def find_sites(index: Index, bounds: Bounds, from_tf2onnx: bool) -> list[Site]:
+    judge = _Judge(index, bounds, from_tf2onnx)
     return [site for node in index.nodes if node.op_type in ("Div", "Mod") for site in judge.sites(node)]
 
 
 class _Judge:
-    def __init__(self, index: Index, from_tf2onnx: bool) -> None:
-        self._bounds = Bounds(index)
-        self._operands = Operands(Tape(index.opset), self._bounds, index.nodes)
+    def __init__(self, index: Index, bounds: Bounds, from_tf2onnx: bool) -> None:
+        self._bounds, self._opset, self._from_tf2onnx = bounds, index.opset, from_tf2onnx
+        self._operands = Operands(Tape(index.opset), bounds, index.nodes)
+        self._precautions = Precautions(index, bounds)
         self._corrected: set[Value] = set()
         for node in index.nodes:
             if node.op_type == "Div" and node.outputs[0].dtype in INTEGERS and not _OURS.search(node.name):
-                self._corrected |= corrected_steps(node, self._bounds, index.opset)
-        self._from_tf2onnx = from_tf2onnx
-        self._compensated: set[Node | None] = set()
-        self._workaround_readers: defaultdict[Node, set[Node]] = defaultdict(set)
+                self._corrected |= corrected_steps(node, bounds, index.opset) | hiding_steps(node, bounds, index.opset)
+        self._in_workaround: dict[Node | None, Verdict] = {}
+        self._workaround_readers: defaultdict[Node, dict[Node, Verdict]] = defaultdict(dict)
         for workaround in find_workarounds(index):
-            self._compensated |= {workaround.negated, workaround.remainder}
+            verdict = verdicts.COMPENSATED if workaround.has_its_condition else verdicts.LOOKALIKE
+            self._in_workaround |= dict.fromkeys((workaround.negated, workaround.remainder), verdict)
             if workaround.plain.outputs[0] in workaround.reader.inputs:
-                self._workaround_readers[workaround.plain].add(workaround.reader)
+                self._workaround_readers[workaround.plain][workaround.reader] = verdict
             else:
-                self._compensated.add(workaround.plain)
+                self._in_workaround[workaround.plain] = verdict
 
     def sites(self, node: Node) -> list[Site]:
-        dtype = node.outputs[0].dtype
+        dtype, is_div = node.outputs[0].dtype, node.op_type == "Div"
         if dtype == TensorProto.UNDEFINED:
-            return [Site(node, node, "unclear", "the file does not say whether its operands are integers")]
+            return [Site(node, node, verdicts.UNTYPED)]
         if dtype not in INTEGERS:
-            return []
-        proved = floor_is_truncation(*(self._operands.term(value, INTEGERS[dtype]) for value in node.inputs))
-        if node.op_type == "Mod":
-            return [Site(node, node, *(_PROVED if proved else self._of_mod(node)))]
-        if _OURS.search(node.name) or node.outputs[0] in self._corrected:
-            return [Site(node, node, "safe", "already corrected")]
-        return self._uses(node, proved)
+            verdict = verdicts.of_float_div(node) if is_div and self._from_tf2onnx else None
+            return [Site(node, node, verdict)] if verdict else []
+        if is_div and (_OURS.search(node.name) or node.outputs[0] in self._corrected):
+            return [Site(node, node, verdicts.CORRECTED)]
+        if is_div and self._from_tf2onnx and (verdict := verdicts.of_broken_remainder(node)):
+            return [Site(node, node, verdict)]
+        if is_div:
+            return self._uses(node)
+        found = self._hazards(node, is_remainder=True)
+        return [Site(node, node, verdicts.of_mod(node, found, self._from_tf2onnx), found)]
 
-    def _uses(self, div: Node, proved: bool) -> list[Site]:
+    def _hazards(self, node: Node, is_remainder: bool) -> Hazard:
+        dtype = INTEGERS[node.outputs[0].dtype]
+        dividend, divisor = node.inputs
+        a, b = (Term(dtype, known=self._bounds.known(value)) for value in node.inputs)
+        if a.bounds.low < 0 <= b.bounds.low and divisor.tensor is None:  # the dividend may be a sum that holds it
+            a, b = (self._operands.term(value, dtype) for value in node.inputs)
+        may_fuse = self._precautions.open_to_fusion(node, is_remainder) and not _is_made_from(dividend, divisor)
+        found = hazards(a, b, floors=True, may_fuse=may_fuse)
+        # The runtime widens narrower types before it divides.
+        if Hazard.OVERFLOW in found and (
+            dtype.itemsize < INT32.itemsize or is_guarded(node, self._bounds, self._opset)
+        ):
+            found ^= Hazard.OVERFLOW
+        return found
+
+    def _uses(self, div: Node) -> list[Site]:
         """The workaround's reading of a Div, each remainder, and then whatever else reads the quotient."""
-        sites = [Site(div, div, *_COMPENSATED, (reader,)) for reader in self._workaround_readers[div]]
         remainders = list(_floor_remainders(div)) if self._from_tf2onnx else []
+        found = self._hazards(div, bool(remainders))
+        settled = None if Hazard.ROUNDING in found else verdicts.without_rounding(found, FLOOR_DIV)
+        readers = self._workaround_readers.get(div, {})
+        sites = [Site(div, div, verdict, found, (reader,)) for reader, verdict in readers.items()]
         for sub, path in remainders:
-            sites.append(self._site(sub, div, _PROVED if proved else _FLOOR_MOD_AT_RISK, path))
+            sites.append(Site(sub, div, self._in_workaround.get(sub) or settled or verdicts.FLOOR_MOD, found, path))
         if not sites or _has_other_readers(div.outputs[0], [site.path for site in sites]):
-            sites.append(self._site(div, div, _PROVED if proved else self._of_quotient(div, bool(remainders))))
+            verdict = self._in_workaround.get(div) or settled
+            verdict = verdict or verdicts.of_quotient(div, found, bool(remainders), self._from_tf2onnx)
+            sites.append(Site(div, div, verdict, found))
         return sites
 
-    def _site(self, node: Node, div: Node, verdict: Verdict, path: tuple[Node, ...] = ()) -> Site:
-        return Site(node, div, *(_COMPENSATED if node in self._compensated else verdict), path)
 
-    def _of_quotient(self, div: Node, serves_remainder: bool) -> Verdict:
-        if not self._from_tf2onnx:
-            return "unclear", "a truncating Div from another exporter, and an operand may be negative"
-        if div.proto.name and _GENERATED.search(div.proto.name) and not _FLOOR_DIV.search(div.name):
-            return _of_generated_div(div, serves_remainder)
-        return _by_name(div, _DIV_NAMES, otherwise=("unclear", "its name does not say whether it floored or truncated"))
-
-    def _of_mod(self, mod: Node) -> Verdict:
-        if mod.attribute("fmod") or not self._from_tf2onnx:
-            return "safe", "a Mod node, whose sign rule ONNX defines"
-        return _by_name(
-            mod, _MOD_NAMES, otherwise=("unclear", "floors, but may have been TensorFlow's Mod, which truncates")
-        )
-
-
-def _by_name(node: Node, verdicts: dict[re.Pattern[str], Verdict], otherwise: Verdict) -> Verdict:
-    return next((verdict for pattern, verdict in verdicts.items() if pattern.search(node.name)), otherwise)
-
-
-def _of_generated_div(div: Node, serves_remainder: bool) -> Verdict:
-    if serves_remainder:
-        return "unclear", "merged with a FloorMod's Div: most likely a // b, but truncatediv looks the same"
-    if any(remainder_parts(user.outputs[0]) for user in div.outputs[0].consumers):
-        return "unclear", "may be what an optimizer left of a FloorMod"
-    return _TF2ONNX_OWN
+def _is_made_from(dividend: Value, divisor: Value, steps: int = 5) -> bool:
+    """Then no optimizer takes the dividend for a constant 1, as in a recipe that hides it."""
+    operands = dividend.operands("Add", "Sub", "Mul", "Div", "Cast", "CastLike", "Equal") if steps else ()
+    sources = (divisor, *divisor.operands("Add")[:1])  # the guard against -1 adds to the divisor
+    return dividend in sources or any(_is_made_from(operand, divisor, steps - 1) for operand in operands)
 
 
 def _floor_remainders(div: Node) -> Iterator[tuple[Node, tuple[Node, ...]]]:
-    """Each Sub in FloorMod's `a - a / b * b`. The same steps written out in TensorFlow have TensorFlow's names."""
+    """Each Sub in FloorMod's `a - a / b * b`, which tf2onnx writes as two nodes of its own and one of the user's name.
+
+    The same steps are a truncating remainder if all three have TensorFlow's names, and may be one if none has.
+    """
     for mul in dict.fromkeys(div.outputs[0].consumers):
         parts = remainder_parts(mul.outputs[0])
         if not parts or parts.div is not div:
             continue
-        generated = _GENERATED.search(mul.proto.name) or _GENERATED.search(div.proto.name)
         for reader in dict.fromkeys(mul.outputs[0].consumers):
             # tf2onnx may have moved the Sub across a Transpose.
             moved = reader.op_type in ("Transpose", "Reshape") and len(reader.outputs[0].consumers) == 1
             sub = reader.outputs[0].consumers[0] if moved else reader
             if sub.op_type != "Sub" or sub.inputs[1] is not (reader if moved else mul).outputs[0]:
                 continue
-            if _FLOOR_MOD.search(sub.name) or (generated and (moved or sub.inputs[0].same_as(div.inputs[0]))):
+            if verdicts.is_named_floor_mod(sub) or (
+                (moved or sub.inputs[0].same_as(div.inputs[0]))
+                and (verdicts.is_generated(mul) or verdicts.is_generated(div))
+                and not verdicts.is_generated(sub)
+            ):
                 yield sub, (mul, reader)
 
 

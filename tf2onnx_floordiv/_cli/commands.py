@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import os
 import re
@@ -20,8 +21,10 @@ from .._trial.npz import write_npz
 from .._trial.search import DEFAULT_TRIALS
 from .._verify.sources import Source, check
 from .._verify.verify import verify
-from . import render
+from . import as_json, render
 from .convert import SOURCES, convert, exported_model, import_tensorflow_quietly, source_of
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at Python's 700, a large audit spends a fifth of its time collecting
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -45,7 +48,7 @@ def main(argv: list[str] | None = None) -> int:
             traceback.print_exc()
         message = _complain(error)
         if getattr(args, "json", False):
-            print(render.as_json(ok=False, error=message))
+            print(as_json.document(ok=False, error=message))
         return 2
 
 
@@ -69,18 +72,15 @@ def _parser() -> argparse.ArgumentParser:
         sources.add_argument(f"--{kind.replace('_', '-')}", metavar=placeholder)
     add("--signature_def", metavar="NAME", help="default: the first, as in tf2onnx")
     add("--tag", help="default: serve")
-    add("--inputs", metavar="FILE.npz", help="real inputs, in place of made-up ones")
-    add("--shape", action="append", type=_shape, metavar="NAME=2,?,80", help="an input's shape; ? stays open")
-    add("--range", action="append", type=_range, metavar="NAME=LOW,HIGH", help="an input's values, both ends included")
-    add("--trials", type=int, default=DEFAULT_TRIALS, metavar="N", help="default: %(default)s")
-    add("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
+    _add_trial_options(add)
     add("--rtol", type=float, help="relative tolerance for floats")
     add("--atol", type=float, help="absolute tolerance for floats")
-    add("--save-failure", type=Path, metavar="FILE.npz", help="write the failing input, for --inputs")
     add("--json", action="store_true")
 
     add = command("audit", _audit, "find the bug in ONNX files")
     add("models", nargs="+", metavar="MODEL.onnx")
+    add("--confirm", action="store_true", help="run the model, to find an input that shows each finding wrong")
+    _add_trial_options(add)
     add("--json", action="store_true")
 
     add = command("repair", _repair, "mend the bug in an ONNX file")
@@ -89,6 +89,24 @@ def _parser() -> argparse.ArgumentParser:
     add("--node", action="append", default=[], metavar="NAME", help="also change this unclear node; repeatable")
     add("--skip", action="append", default=[], metavar="NAME", help="leave this node as it is; repeatable")
     return parser
+
+
+def _add_trial_options(add: Any) -> None:
+    add("--inputs", metavar="FILE.npz", help="real inputs, in place of made-up ones")
+    add("--shape", action="append", type=_shape, metavar="NAME=2,?,80", help="an input's shape; ? stays open")
+    add("--range", action="append", type=_range, metavar="NAME=LOW,HIGH", help="an input's values, both ends included")
+    add("--trials", type=int, default=DEFAULT_TRIALS, metavar="N", help="default: %(default)s")
+    add("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
+    add("--save-failure", metavar="FILE.npz", help="write the failing input, for --inputs")
+
+
+def _trial_options(args: argparse.Namespace, *models: str) -> dict[str, Any]:
+    if args.save_failure is not None:
+        check_target(args.save_failure, {Path(path) for path in (*models, args.inputs) if path})
+        if Path(args.save_failure).suffix.lower() != ".npz":
+            raise Error(f"--save-failure takes a name that ends in .npz, not {args.save_failure}")
+    steering = {"shapes": dict(args.shape or ()), "ranges": dict(args.range or ())}
+    return {"inputs": args.inputs, "trials": args.trials, "seed": args.seed, **steering}
 
 
 def _shape(text: str) -> tuple[str, list[int | None]]:
@@ -138,21 +156,17 @@ def _convert(args: argparse.Namespace) -> int:
 
 
 def _verify(args: argparse.Namespace) -> int:
-    if args.save_failure:
-        check_target(args.save_failure, {Path(path) for path in (args.model, args.inputs) if path})
-        if args.save_failure.suffix.lower() != ".npz":
-            raise Error(f"--save-failure takes a name that ends in .npz, not {args.save_failure}")
+    options = _trial_options(args, args.model) | {
+        name: getattr(args, name) for name in ("rtol", "atol", "signature_def", "tag")
+    }
     source = next(Source(kind, getattr(args, kind)) for kind in SOURCES if getattr(args, kind) is not None)
     read_model(Path(args.model))  # a mistyped name should not wait for TensorFlow
     check(source)
     import_tensorflow_quietly()
-    options = {
-        name: getattr(args, name) for name in ("inputs", "trials", "seed", "rtol", "atol", "signature_def", "tag")
-    }
-    report = verify(source, args.model, shapes=dict(args.shape or ()), ranges=dict(args.range or ()), **options)
+    report = verify(source, args.model, **options)
     if report.difference and args.save_failure:
-        write_npz(args.save_failure, report.difference.inputs)
-    print(render.verify_json(report) if args.json else report)
+        write_npz(Path(args.save_failure), report.difference.inputs)
+    print(as_json.of_verify(report) if args.json else report)
     if report.difference and not args.json:
         if args.save_failure:
             print(render.printable(f"replay it with --inputs {args.save_failure}"))
@@ -162,22 +176,29 @@ def _verify(args: argparse.Namespace) -> int:
 
 
 def _audit(args: argparse.Namespace) -> int:
+    options = _trial_options(args, *args.models)
+    if args.save_failure and not (args.confirm and len(args.models) == 1):
+        raise Error("--save-failure needs --confirm, and one model")
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     reports, entries = [], []
     for path in args.models:
         try:
-            reports.append(audit(path))
+            reports.append(audit(path, confirm=args.confirm, **options))
         except Error as error:
             entries.append({"path": path, "ok": False, "error": _complain(error)})
             continue
         if args.json:
-            entries.append(render.audit_entry(path, reports[-1]))
+            entries.append(as_json.of_model(path, reports[-1]))
         else:
             print(render.audit_text(path, reports[-1]))
+    witnesses = [finding.witness for report in reports for finding in report.findings if finding.witness]
+    if witnesses and args.save_failure:
+        write_npz(Path(args.save_failure), witnesses[0].inputs)
     all_read = len(reports) == len(args.models)
     if args.json:
-        print(render.as_json(ok=all_read and all(reports), models=entries))
+        print(as_json.document(ok=all_read and all(report.ok for report in reports), models=entries))
     elif advice := render.audit_advice(reports):
-        print("", *advice, sep="\n")
+        print(f"\n{advice}")
     return 2 if not all_read else 0 if all(reports) else 1
 
 

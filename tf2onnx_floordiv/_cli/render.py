@@ -1,96 +1,82 @@
-"""Reports as text for people and as JSON for programs. The JSON is a stored format: add keys, never change them."""
+"""The reports of audit and repair as text for people."""
 
 from __future__ import annotations
 
-import json
-import math
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Any
+import shutil
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 
-from .._audit.audit import AuditReport, Finding
+from .._audit.audit import AuditReport
+from .._audit.findings import Finding, Witness
+from .._audit.names import short_names
 from .._audit.repair import RepairReport
-from .._verify.verify import VerifyReport
+from .._trial.difference import show_inputs
 
-_JSON_FORMAT = 1
-_MAX_ROWS = 30
-_MAX_JSON_VALUES = 64
+_MAX_GROUPS = 30
+_MAX_NAMES = 8
+_MAX_OUTPUTS = 3
 _STATUSES = ("at_risk", "unclear", "compensated", "safe")
+_INDENT = " " * 4
 _ADVICE = {
-    "at_risk": '"At risk" is not "wrong": the result is wrong only if a negative number is really divided there.\n'
-    "  To find out:  tf2onnx-floordiv verify --saved-model DIR MODEL.onnx\n"
-    "  To mend it:   export again with the plugin, or tf2onnx-floordiv repair MODEL.onnx --output NEW.onnx",
-    "unclear": "Look up an unclear node in the model's source, or run verify. "
-    "If it should match TensorFlow's // or Mod, name it to repair with --node.",
-    "compensated": "A compensated node is right as it is. Remove the workaround before you export with the plugin.",
+    "at_risk": [
+        '"At risk" is not "wrong": that takes an input which reaches the fault.',
+        "  To find one: tf2onnx-floordiv audit --confirm MODEL.onnx, or verify if you have the source",
+        "  To mend it: export again with the plugin, or tf2onnx-floordiv repair MODEL.onnx --output NEW.onnx",
+    ],
+    "unclear": [
+        "Look up an unclear node in the model's source, or run verify. "
+        "If it should match TensorFlow's // or Mod, name it to repair with --node."
+    ],
+    "compensated": ["A compensated node is right as it is. Remove the workaround before you export with the plugin."],
 }
+_NO_PROOF = "No witness is no proof: an input that was not tried may still reach the fault."
 
 
 def printable(text: str) -> str:
     """Names and paths may hold line breaks and terminal codes."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def as_json(**content: Any) -> str:
-    return json.dumps(_finite({"format": _JSON_FORMAT, **content}), indent=2, allow_nan=False)
-
-
-def verify_json(report: VerifyReport) -> str:
-    details = None
-    if difference := report.difference:
-        inputs = {
-            name: {
-                "dtype": str(array.dtype),
-                "shape": array.shape,
-                "values": array.tolist() if array.size <= _MAX_JSON_VALUES else None,
-            }
-            for name, array in difference.inputs.items()
-        }
-        details = vars(difference) | {"inputs": inputs, "origin": difference.origin and vars(difference.origin)}
-    notes = {"notes": report.notes} if report.notes else {}
-    return as_json(
-        ok=report.ok, ran=report.ran, skipped=report.skipped, stamp=report.stamp, difference=details, **notes
-    )
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no NaN, infinity or complex number."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [_finite(item) for item in value]
-    return (
-        str(value) if isinstance(value, complex) or (isinstance(value, float) and not math.isfinite(value)) else value
-    )
-
-
-def audit_entry(path: str, report: AuditReport) -> dict[str, Any]:
-    return {"path": path, "ok": report.ok, **asdict(report)}
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def audit_text(path: str, report: AuditReport) -> str:
     stamp = f" (stamp {report.stamp})" if report.stamp else ""
-    heading = printable(f"{path}{stamp}: {_counts(report.findings) or 'no integer division'}")
-    return "\n".join([heading, *report.notes, *_table([f for f in report.findings if f.status != "safe"])])
+    heading = f"{path}{stamp}: {_counts(report.findings) or 'no integer division'}"
+    if report.trials:
+        heading += f"; {sum(bool(finding.witness) for finding in report.findings)} with a witness"
+    return _fitted([heading, *report.notes, *_listing(report.findings, report.findings, report.trials)])
 
 
-def audit_advice(reports: Sequence[AuditReport]) -> list[str]:
+def audit_advice(reports: Sequence[AuditReport]) -> str:
     found = {finding.status for report in reports for finding in report.findings}
-    return [text for status, text in _ADVICE.items() if status in found]
+    lines = [line for status, text in _ADVICE.items() if status in found for line in text]
+    if any(report.trials for report in reports):
+        mending = _ADVICE["at_risk"][-1]
+        lines = [_NO_PROOF, *(line for line in lines if line == mending or line not in _ADVICE["at_risk"])]
+    return _fitted(lines)
 
 
 def repair_text(path: str, report: RepairReport) -> str:
-    return "\n".join(
+    everything = (*report.changed, *report.left)
+    return _fitted(
         [
             f"changed: {_counts(report.changed) or 'nothing'}",
-            *_table(report.changed),
+            *_listing(report.changed, everything),
             f"left: {_counts(report.left) or 'nothing'}",
-            *_table([finding for finding in report.left if finding.status != "safe"]),
-            *([_ADVICE["unclear"]] if any(finding.status == "unclear" for finding in report.left) else []),
-            *map(printable, (f"wrote {path}", *report.notes)),
+            *_listing(report.left, everything),
+            *(_ADVICE["unclear"] if any(finding.status == "unclear" for finding in report.left) else []),
+            f"wrote {path}",
+            *report.notes,
         ]
     )
+
+
+def _fitted(lines: Sequence[str]) -> str:
+    width = shutil.get_terminal_size().columns
+    wrapped = []
+    for line in map(printable, lines):
+        hanging = " " * (len(line) - len(line.lstrip()) + 2)
+        wrapped += textwrap.wrap(line, max(width, 2 * len(hanging)), subsequent_indent=hanging, break_on_hyphens=False)
+    return "\n".join(wrapped)
 
 
 def _counts(findings: Sequence[Finding]) -> str:
@@ -98,15 +84,41 @@ def _counts(findings: Sequence[Finding]) -> str:
     return ", ".join(f"{counts[status]} {status.replace('_', ' ')}" for status in _STATUSES if counts[status])
 
 
-def _table(findings: Sequence[Finding]) -> list[str]:
-    if not findings:
-        return []
-    rows = [("status", "reason", "reaches", "node")]  # names last, since real ones outgrow a line
-    for finding in sorted(findings, key=lambda finding: _STATUSES.index(finding.status))[:_MAX_ROWS]:
-        outputs = ", ".join(finding.outputs[:3]) + (", ..." if len(finding.outputs) > 3 else "")
-        rows.append((finding.status.replace("_", " "), finding.reason, printable(outputs), printable(finding.node)))
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    lines = ["  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in rows]
-    if len(findings) > _MAX_ROWS:
-        lines.append(f"  and {len(findings) - _MAX_ROWS} more: audit --json lists them all")
-    return lines
+def _listing(findings: Sequence[Finding], everything: Sequence[Finding], trials: int | None = None) -> Iterator[str]:
+    """The copies of one expression, as in repeated layers, stand together."""
+    groups: defaultdict[object, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        if finding.status != "safe":
+            groups[finding.status, finding.expression, finding.condition, finding.reason, not finding.witness].append(
+                finding
+            )
+    ordered = sorted(groups.values(), key=lambda group: (not group[0].witness, _STATUSES.index(group[0].status)))
+    short = short_names(finding.node for finding in everything) if groups else {}
+    for group in ordered[:_MAX_GROUPS]:
+        first = group[0]
+        condition = f": wrong only if {first.condition}" if first.condition and first.status != "compensated" else ""
+        yield f"  {first.expression}{condition}"
+        outputs = _some(list(dict.fromkeys(name for finding in group for name in finding.outputs)), _MAX_OUTPUTS)
+        yield f"{_INDENT}{first.status.replace('_', ' ')}: {first.reason}; reaches {outputs or 'no output'}"
+        names = list(dict.fromkeys(short[finding.node] for finding in group))
+        yield f"{_INDENT}{f'{len(names)} nodes' if names[1:] else 'node'}: {_some(names, _MAX_NAMES)}"
+        if first.witness:
+            yield from _witness(first.witness)
+        elif trials and first.status != "compensated":
+            yield f"{_INDENT}no witness in {trials} trial{'s' * (trials > 1)}"
+    if rest := sum(map(len, ordered[_MAX_GROUPS:])):
+        yield f"  and {rest} more: audit --json lists them all"
+
+
+def _witness(witness: Witness) -> Iterator[str]:
+    yield f"{_INDENT}witness: {witness.effect}"
+    if witness.operands:
+        own = "" if witness.onnx is None else f"{witness.onnx}, and "
+        yield "{}  at the node, {} and {} give {}{} once repaired".format(
+            _INDENT, *witness.operands, own, witness.repaired
+        )
+    yield from (_INDENT + line for line in show_inputs(witness.inputs))
+
+
+def _some(names: list[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

@@ -2,45 +2,67 @@
 
 from __future__ import annotations
 
-import math
 import os
+import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Union
 
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import TensorProto, external_data_helper
 
-from .._about import NAME, Error, summary
-from .index import INTEGERS
+from .._about import NAME, VERSION_KEY, Error
 
 StrPath = Union[str, "os.PathLike[str]"]
 MAX_NESTING = 30  # protobuf itself gives up a level or two later
-_MAX_FILE_BYTES = 2**31
-_MAX_CONSTANT_ELEMENTS = 1024
+_MAX_FILE_BYTES = 2**31 - 1  # protobuf's limit
+_OUR_KEYS = (NAME, VERSION_KEY)
 _TOO_DEEP = f"nests graphs more than {MAX_NESTING} deep"
 
 
-def read_model(path: Path) -> onnx.ModelProto:
+def regular_size(path: Path) -> int:
+    """Reading a pipe or a device might never end."""
     try:
-        if path.stat().st_size >= _MAX_FILE_BYTES:
-            raise Error(f"{path} is not an ONNX model: those are smaller than 2 GiB")
+        status = path.stat()
+    except (OSError, ValueError) as error:
+        raise Error(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+    if not stat.S_ISREG(status.st_mode):
+        raise Error(f"cannot read {path}: it is not a regular file")
+    return status.st_size
+
+
+def read_model(path: Path) -> onnx.ModelProto:
+    if regular_size(path) > _MAX_FILE_BYTES:
+        raise Error(f"{path} is not an ONNX model: those are smaller than 2 GiB")
+    try:
         content = path.read_bytes()
         if content.startswith(b"PK\3\4"):
             raise Error(f"{path} is a zip file, not an ONNX model: if --large_model wrote it, unzip it first")
         model: onnx.ModelProto = onnx.ModelProto.FromString(content)
+        if not model.graph.output or not model.opset_import:
+            raise Error(f"{path} is {'not an ONNX model, or is cut short' if content else 'empty'}")
+        for graph, depth in graphs_in(model.graph):
+            if depth > MAX_NESTING:
+                raise Error(f"{path} {_TOO_DEEP}")
+            "".join(_names(graph))  # protobuf hands over as bytes what is not text
+        "".join([model.producer_name, *(entry.value for entry in model.metadata_props if entry.key in _OUR_KEYS)])
     except OSError as error:
         raise Error(f"cannot read {path}: {error.strerror}") from None
     except DecodeError:
         raise Error(f"{path} is not an ONNX model, is cut short, or {_TOO_DEEP}") from None
-    if not model.graph.output or not opset_of(model):
-        raise Error(f"{path} is {'not an ONNX model, or is cut short' if content else 'empty'}")
-    if any(depth > MAX_NESTING for _, depth in _graphs(model.graph)):
-        raise Error(f"{path} {_TOO_DEEP}")
+    except (TypeError, UnicodeDecodeError):
+        raise Error(f"{path} is damaged: it holds a name or a stamp that is not UTF-8") from None
     return model
+
+
+def _names(graph: onnx.GraphProto) -> Iterator[str]:
+    """Those that are defined here. A name that is only read is never shown."""
+    for node in graph.node:
+        yield from (node.name, node.op_type, *node.output)
+    for entries in (graph.input, graph.output, graph.initializer):
+        yield from (entry.name for entry in entries)
 
 
 def opset_of(model: onnx.ModelProto) -> int:
@@ -51,7 +73,7 @@ def stamp_of(model: onnx.ModelProto, key: str = NAME) -> str | None:
     return next((entry.value for entry in model.metadata_props if entry.key == key), None)
 
 
-def _graphs(main: onnx.GraphProto) -> Iterator[tuple[onnx.GraphProto, int]]:
+def graphs_in(main: onnx.GraphProto) -> Iterator[tuple[onnx.GraphProto, int]]:
     pending = [(main, 0)]
     while pending:
         graph, depth = pending.pop()
@@ -59,59 +81,20 @@ def _graphs(main: onnx.GraphProto) -> Iterator[tuple[onnx.GraphProto, int]]:
         pending += [(a.g, depth + 1) for node in graph.node for a in node.attribute if a.HasField("g")]
 
 
-def external_tensors(model: onnx.ModelProto) -> list[TensorProto]:
-    tensors: list[TensorProto] = []
-    for graph, _ in _graphs(model.graph):
-        tensors += [*graph.initializer, *(a.t for node in graph.node for a in node.attribute if a.HasField("t"))]
-    return [tensor for tensor in tensors if tensor.data_location == TensorProto.EXTERNAL]
-
-
-def data_files(model: onnx.ModelProto, path: Path) -> set[Path]:
-    entries = (entry for tensor in external_tensors(model) for entry in tensor.external_data)
-    return {path.parent / entry.value for entry in entries if entry.key == "location"}
-
-
-def read_external(tensor: TensorProto, path: Path) -> bytes:
-    """The data of one tensor of the model at `path`."""
-    copy = TensorProto()
-    copy.CopyFrom(tensor)
-    try:
-        external_data_helper.load_external_data_for_tensor(copy, str(path.absolute().parent))
-    except (OSError, ValueError, RuntimeError, onnx.checker.ValidationError) as error:
-        raise Error(f"cannot read the external data of {path}: {summary(error)}") from None
-    if any(entry.key == "length" and int(entry.value) != len(copy.raw_data) for entry in tensor.external_data):
-        raise Error(f"the external data of {path} is cut short, at tensor {tensor.name!r}")
-    return bytes(copy.raw_data)
-
-
-def gather_external(model: onnx.ModelProto, path: Path, data_file: Path) -> bool:
-    """Copy all external data of the model at `path` into one file, to which it then refers. False if it has none."""
-    if not (tensors := external_tensors(model)):
-        return False
-    with data_file.open("wb") as file:
-        for tensor in tensors:
-            offset, length = file.tell(), file.write(read_external(tensor, path))
-            del tensor.external_data[:]
-            for key, value in {"location": data_file.name, "offset": offset, "length": length}.items():
-                tensor.external_data.add(key=key, value=str(value))
-    return True
-
-
-def inline_small_integers(model: onnx.ModelProto, path: Path) -> None:
-    """Divisors and indices may be stored with the weights. One that cannot be read stays unknown."""
-    for tensor in external_tensors(model):
-        if tensor.data_type in INTEGERS and math.prod(tensor.dims) <= _MAX_CONSTANT_ELEMENTS:
-            with suppress(Error):
-                tensor.raw_data = read_external(tensor, path)
-                tensor.ClearField("data_location")
-                tensor.ClearField("external_data")
-
-
-def check_target(target: Path, protected: set[Path]) -> None:
-    if os.path.isdir(target) or not os.path.isdir(target.parent):
+def check_target(target: StrPath, protected: set[Path]) -> None:
+    """Only an ordinary, writable file may be replaced."""
+    path = Path(target)
+    if os.path.basename(target) in ("", ".", "..") or os.path.isdir(path) or not os.path.isdir(path.parent):
         raise Error(f"cannot write {target}: it must be a file in a folder that exists")
-    if os.path.exists(target) and any(os.path.exists(path) and target.samefile(path) for path in protected):
+    if not os.path.lexists(path):
+        return
+    if os.path.exists(path) and any(os.path.exists(other) and path.samefile(other) for other in protected):
         raise Error(f"will not overwrite {target}, which is an input: choose another name")
+    mode = path.lstat().st_mode
+    if not stat.S_ISREG(mode):
+        raise Error(f"will not replace {target}, which is a link, a pipe or a device: choose another name")
+    if not (mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+        raise Error(f"will not replace {target}, which is read-only: choose another name")
 
 
 @contextmanager

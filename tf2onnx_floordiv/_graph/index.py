@@ -143,7 +143,10 @@ class Index:
         if not sources:
             stated = node.attribute(RESULT_TYPES)
             return int(stated[position] if stated else fixed or node.attribute("to") or node.attribute("dtype") or 0)
-        return next(filter(None, (node.inputs[i].dtype for i in sources if i < len(node.inputs))), 0)
+        for i in sources:
+            if i < len(node.inputs) and node.inputs[i].dtype:
+                return node.inputs[i].dtype
+        return TensorProto.UNDEFINED
 
 
 @functools.cache

@@ -35,6 +35,10 @@ class Bounds:
             self._known[value] = of_tensor(value.tensor)
         return self._known.get(value) or _RANGES.get(value.dtype)
 
+    def is_unwrapped(self, value: Value) -> bool:
+        """Whether its node provably gives what unbounded integers would."""
+        return self._known.get(value) is not None
+
     def of_operands(self, mark: Node) -> list[Interval | None]:
         return [self.known(value) or _RANGES.get(code) for value, code in zip(mark.inputs, operand_types(mark))]
 

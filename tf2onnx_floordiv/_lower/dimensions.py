@@ -44,13 +44,13 @@ class Dimensions:
             self._vectors[result] = self._vectors[source]
         elif node.op_type == "Split":
             self._factors.update({part: (node, frozenset([i])) for i, part in enumerate(node.outputs)})
-        elif (position := _picked_position(node)) is not None:
+        elif (position := picked_position(node)) is not None:
             self._factors[result] = self._vectors[source], frozenset([position])
         elif node.op_type == "Slice":
             self._vectors[result] = result
 
 
-def _picked_position(node: Node) -> int | None:
+def picked_position(node: Node) -> int | None:
     """The one element that a Gather or Slice takes from a vector."""
     if node.op_type == "Gather":
         return _single(node, "indices", 1)

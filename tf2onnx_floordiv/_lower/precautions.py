@@ -24,14 +24,6 @@ class Precautions:
     def __init__(self, index: Index, bounds: Bounds) -> None:
         self._index = index
         self._bounds = bounds
-        windows = (node for node in index.nodes if node.op_type in WINDOWED)
-        self._strides = {stride for node in windows for stride in node.attribute("strides", ())}
-        self._sources = {value: Source.CONSTANTS for graph in index.graphs for value in graph.constants}
-        for node in index.nodes:
-            source = max((self.source(value) for value in node.inputs if value.name), default=Source.CONSTANTS)
-            if node.op_type in ("Shape", "Size"):
-                source = min(source, Source.SIZES)
-            self._sources.update(dict.fromkeys(node.outputs, source))
         dimensions = (d for graph_input in index.main.proto.input for d in graph_input.type.tensor_type.shape.dim)
         self._has_fixed_one = any(dimension.dim_value == 1 for dimension in dimensions)
 
@@ -55,6 +47,21 @@ class Precautions:
         if divisor is None or not self._strides.issuperset(divisor.ravel().tolist()):
             return False
         return self.source(quotient) == Source.SIZES and quotient in self._sizing
+
+    @functools.cached_property
+    def _sources(self) -> dict[Value, Source]:
+        sources = {value: Source.CONSTANTS for graph in self._index.graphs for value in graph.constants}
+        for node in self._index.nodes:
+            source = max((sources.get(x, Source.DATA) for x in node.inputs if x.name), default=Source.CONSTANTS)
+            if node.op_type in ("Shape", "Size"):
+                source = min(source, Source.SIZES)
+            sources.update(dict.fromkeys(node.outputs, source))
+        return sources
+
+    @functools.cached_property
+    def _strides(self) -> set[int]:
+        windows = (node for node in self._index.nodes if node.op_type in WINDOWED)
+        return {stride for node in windows for stride in node.attribute("strides", ())}
 
     @functools.cached_property
     def _sizing(self) -> set[Value]:

@@ -5,7 +5,9 @@ where(a * b >= 0, a // b, -abs(a) // abs(b) - cast(abs(a) % abs(b) != 0))
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +16,8 @@ from .._ops.table import FLOOR_DIV, FLOOR_MOD
 
 _QUOTIENTS = ("Div", FLOOR_DIV.mark)
 _WRAPPERS = ("Identity", "Cast")
+# Which operand is a * b, and what the comparison gives where that is not negative.
+_SIGN_TESTS = {"GreaterOrEqual": (0, True), "Less": (0, False), "LessOrEqual": (1, True), "Greater": (1, False)}
 
 
 @dataclass
@@ -22,25 +26,40 @@ class Workaround:
     remainder: Node | None  # abs(a) % abs(b), unless its `!= 0` became the constant True
     plain: Node  # a // b
     reader: Node  # the node through which the `where` reads `plain`
+    has_its_condition: bool
+
+
+class _Branch(NamedTuple):
+    reader: Node
+    value: Value
+    mask: Value
+    taken_if: bool = True
 
 
 def find_workarounds(index: Index) -> list[Workaround]:
     """Starts from the `where`, which tf2onnx writes as Where or as mask * x + other_mask * y."""
-    found = []
+    found: list[Workaround] = []
     for node in index.nodes:
         if node.op_type == "Where":
-            choices = [(node, node.inputs[1], node.inputs[2]), (node, node.inputs[2], node.inputs[1])]
+            mask, if_true, if_false = node.inputs
+            first, second = [_Branch(node, if_true, mask)], [_Branch(node, if_false, mask, taken_if=False)]
         elif node.op_type == "Add" and all(value.operands("Mul") for value in node.inputs):
-            sides = [(v.producer, v.operands("Mul")) for v in node.inputs if v.producer]
-            choices = [(mul, x, y) for (mul, xs), (_, ys) in zip(sides, sides[::-1]) for x in xs for y in ys]
+            first, second = map(_as_branches, node.inputs)
         else:
             continue
-        found += [match for reader, x, y in choices if (match := _match(reader, _inner(x), _inner(y)))]
+        for pair in itertools.product(first, second):
+            found += filter(None, (_match(*pair), _match(*pair[::-1])))
     return found
 
 
-def _match(reader: Node, plain: Value, corrected: Value) -> Workaround | None:
-    terms = [_inner(term) for term in corrected.operands("Sub", "Add")]
+def _as_branches(product: Value) -> list[_Branch]:
+    assert product.producer
+    return [_Branch(product.producer, x, y) for x, y in itertools.permutations(product.producer.inputs, 2)]
+
+
+def _match(plain_branch: _Branch, corrected_branch: _Branch) -> Workaround | None:
+    plain = _inner(plain_branch.value)
+    terms = [_inner(term) for term in _inner(corrected_branch.value).operands("Sub", "Add")]
     for negated, step in zip(terms, reversed(terms)):
         if not (plain.producer and negated.producer and plain.operands(*_QUOTIENTS) and negated.operands(*_QUOTIENTS)):
             continue
@@ -48,7 +67,29 @@ def _match(reader: Node, plain: Value, corrected: Value) -> Workaround | None:
         if _is_magnitude(minus_abs_a, a, negated=True) and _is_magnitude(abs_b, b):
             remainder = _tested_remainder(step)
             if remainder or (step.array is not None and np.all(np.abs(step.array) == 1)):
-                return Workaround(negated.producer, remainder, plain.producer, reader)
+                taken = [_is_taken_for_equal_signs(branch, a, b) for branch in (plain_branch, corrected_branch)]
+                return Workaround(
+                    negated.producer, remainder, plain.producer, plain_branch.reader, taken == [True, False]
+                )
+    return None
+
+
+def _is_taken_for_equal_signs(branch: _Branch, a: Value, b: Value) -> bool | None:
+    """True if the branch is taken where a * b >= 0, False if elsewhere, and None under any other condition."""
+    mask, taken_if = _inner(branch.mask), branch.taken_if
+    while negated := mask.operands("Not"):
+        mask, taken_if = _inner(negated[0]), not taken_if
+    for op_type, (product_at, holds) in _SIGN_TESTS.items():
+        if sides := mask.operands(op_type):
+            factors, zero = (
+                [_inner(x) for x in _inner(sides[product_at]).operands("Mul")],
+                _inner(sides[1 - product_at]).array,
+            )
+            is_product = any(
+                x.same_as(_inner(a)) and y.same_as(_inner(b)) for x, y in itertools.permutations(factors, 2)
+            )
+            if is_product and zero is not None and not zero.any():
+                return holds == taken_if
     return None
 
 

@@ -2,10 +2,21 @@
 
 from __future__ import annotations
 
+import enum
+
 from .correcting import as_number, choose_rule, floor_by_correcting, signed, truncate
 from .intervals import Interval
 from .lifting import Divided, floor_by_lifting, floor_by_own_deficit, never_negative
 from .tape import INT32, DType, Tape, Term, Use
+
+
+class Hazard(enum.Flag):
+    """Why a bare Div may not give TensorFlow's answer."""
+
+    NONE = 0
+    ROUNDING = enum.auto()  # it truncates a negative quotient
+    OVERFLOW = enum.auto()  # MIN / -1
+    FUSION = enum.auto()  # ONNX Runtime turns 1 / n * k into k / n
 
 
 def floor_div(op: Tape, use: Use, a: Term, b: Term) -> Term:
@@ -26,6 +37,14 @@ def truncate_div(op: Tape, use: Use, a: Term, b: Term) -> Term:
 def truncate_mod(op: Tape, use: Use, a: Term, b: Term) -> Term:
     """C's remainder, which has a's sign: -7 and 3 give -1."""
     return _divide(op, use, a, b, floors=False).remainder
+
+
+def hazards(a: Term, b: Term, floors: bool, may_fuse: bool) -> Hazard:
+    """The one question that the recipes answer and that audit asks."""
+    found = Hazard.FUSION if may_fuse else Hazard.NONE
+    if floors and not floor_is_truncation(a, b):
+        found |= Hazard.ROUNDING
+    return found | Hazard.OVERFLOW if may_overflow(a, b) else found
 
 
 def floor_is_truncation(a: Term, b: Term) -> bool:
@@ -50,7 +69,8 @@ def _divide(op: Tape, use: Use, a: Term, b: Term, floors: bool) -> Divided:
 
 
 def _divide_wide(op: Tape, use: Use, a: Term, b: Term, floors: bool) -> Divided:
-    must_round_down = floors and not floor_is_truncation(a, b)
+    found = hazards(a, b, floors, use.may_fuse)
+    must_round_down = Hazard.ROUNDING in found
     if must_round_down and use.is_strided_length and (lifted := floor_by_own_deficit(op, a, b)):
         return lifted
     # A lifted dividend holds the divisor, so it is already hidden from DivMulFusion.
@@ -58,9 +78,9 @@ def _divide_wide(op: Tape, use: Use, a: Term, b: Term, floors: bool) -> Divided:
         return lifted
 
     dividend, divisor, sign = a.bounds, b.bounds, None
-    if may_overflow(a, b):
+    if Hazard.OVERFLOW in found:
         b, sign = without_minus_one(op, b)
-    if use.may_fuse or use.transposed:
+    if Hazard.FUSION in found or use.transposed:
         a, sign = hidden(op, use, a, b) if sign is None else op("Mul", a, sign), None
 
     if must_round_down:
@@ -80,9 +100,8 @@ def without_minus_one(op: Tape, b: Term) -> tuple[Term, Term]:
 def hidden(op: Tape, use: Use, a: Term, b: Term) -> Term:
     """a plus a zero that is made from b. To an optimizer that is neither a constant nor a Transpose."""
     if use.of_sizes:  # onnxslim does algebra on sizes, and would see through b - b
-        largest = Interval.of_type(b.dtype).high
-        small = b if b.bounds.magnitude < largest else op("Div", b, op.constant(2, b.dtype))
-        zero = op("Div", small, op.constant(min(b.bounds.magnitude + 1, largest), b.dtype))
+        half_the_bits = op.constant(2 ** (4 * b.dtype.itemsize), b.dtype)
+        zero = op("Div", op("Div", op.unfolded(b), half_the_bits), half_the_bits)
     else:
         zero = op("Sub", op.unfolded(b), b)
     # tf2onnx's optimizer breaks an Add as it does a Sub.

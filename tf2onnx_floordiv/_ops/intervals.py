@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -19,9 +20,10 @@ class Interval(NamedTuple):
     low: int
     high: int
 
-    @classmethod
-    def of_type(cls, dtype: np.dtype[Any]) -> Interval:
-        return cls(0, 1) if dtype.kind == "b" else cls(int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
+    @staticmethod
+    @functools.cache
+    def of_type(dtype: np.dtype[Any]) -> Interval:
+        return Interval(0, 1) if dtype.kind == "b" else Interval(int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
 
     @classmethod
     def spanning(cls, numbers: Iterable[int]) -> Interval:
@@ -33,7 +35,7 @@ class Interval(NamedTuple):
         return max(-self.low, self.high)
 
     def holds(self, *values: int) -> bool:
-        return all(self.low <= value <= self.high for value in values)
+        return self.low <= min(values) and max(values) <= self.high
 
 
 def unbounded(*_: Interval | None) -> None:

@@ -77,7 +77,7 @@ def lifted_by_own_deficit(op: Tape, a: Term, b: Term) -> tuple[Term, Term]:
 
 def never_negative(a: Term, b: Term) -> bool:
     """Whether a >= 0 wherever b > 0, as in (n + b - 1) // b. A divisor of 0 is an error anyway."""
-    return b.bounds.low >= 0 and Linear.of(a).bounds(positive=b).low >= 0
+    return b.bounds.low >= 0 and bool(a.linear or a is b) and Linear.of(a).bounds(positive=b).low >= 0
 
 
 def _rewritings(a: Linear, b: Linear) -> Iterator[_Rewritten]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .intervals import Interval, hull
-from .shaping import as_column, concat, count_up_to, reshape, sizes
+from .shaping import as_column, concat, reshape, sizes
 from .tape import FLOAT32, INT32, INT64, Tape, Term, Use
 
 _NEGATIVE_AXES_OPSET = 11
@@ -36,7 +36,7 @@ def either_branch(condition: Interval, if_true: Interval | None, if_false: Inter
 def band_part(op: Tape, use: Use, x: Term, lower: Term, upper: Term) -> Term:
     """x[i, j] where i - j <= lower and j - i <= upper, and 0 elsewhere. A negative limit is none."""
     shape = op("Shape", x)
-    i, j = (count_up_to(op, op("Gather", shape, sizes(op, [axis]))) for axis in (-2, -1))
+    i, j = (op("Range", sizes(op, 0), op("Gather", shape, sizes(op, axis)), sizes(op, 1)) for axis in (-2, -1))
     below = op("Sub", reshape(op, i, [-1, 1]), j)
     lower, upper = (op.cast(limit, INT64) for limit in (lower, upper))
     outside = (

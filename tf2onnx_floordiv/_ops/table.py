@@ -79,13 +79,14 @@ TRUNCATE_MOD = Operation(
     7,
     divides="remainder",
 )
+FLOAT_TRUNCATE_DIV = Operation("FloatTruncateDiv", ("TruncateDiv",), FLOATS, floats.truncate_div, (unbounded,), 7)
 
 _VERSION_1 = (
     FLOOR_DIV,
     FLOOR_MOD,
     TRUNCATE_DIV,
     TRUNCATE_MOD,
-    Operation("FloatTruncateDiv", ("TruncateDiv",), FLOATS, floats.truncate_div, (unbounded,), 7),
+    FLOAT_TRUNCATE_DIV,
     Operation("FloatTruncateMod", ("TruncateMod", "Mod"), FLOATS, floats.truncate_mod, (unbounded,), 10),
     Operation("RaggedRange", ("RaggedRange",), _INDICES, indices.ragged_range, (unbounded, unbounded), 11),
     Operation("UnravelIndex", ("UnravelIndex",), _INDICES, indices.unravel_index, (unbounded,), 11),

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from .._about import Error, summary
-from .._graph.files import StrPath, staged
+from .._graph.files import StrPath, regular_size, staged
 from .signature import Array, Inputs, Spec, show_shape
 
 
 def read_npz(path: Path) -> Inputs:
+    regular_size(path)
     try:
         with zipfile.ZipFile(path) as archive:
             return {

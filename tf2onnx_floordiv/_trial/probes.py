@@ -8,7 +8,7 @@ from pathlib import Path
 
 import onnx
 
-from .._graph.files import gather_external
+from .._graph.external import gather_external
 from .._graph.index import Index, Value
 from .runtime import Runtime
 from .signature import Array, Inputs

@@ -12,6 +12,7 @@ from .._trial.difference import magnitude, mismatches, tolerances
 from .._trial.signature import Array
 
 _MAX_PERMUTED_RANK = 5
+_NOISE = 2.0**-17  # 64 roundings of a float32
 
 
 class Aligned(NamedTuple):
@@ -42,7 +43,7 @@ def wrong_elements(expected: Array, actual: Array) -> Array:
     if expected.dtype.kind not in "fc":
         return mismatches(expected, actual)
     rtol, atol = tolerances(expected)
-    return mismatches(expected, actual, rtol, max(atol, 64 * np.finfo(expected.dtype).eps * magnitude(expected)))
+    return mismatches(expected, actual, rtol, max(atol, _NOISE * magnitude(expected)))
 
 
 def _layouts(actual: Array, shape: tuple[int, ...]) -> Iterator[Array]:

@@ -157,12 +157,10 @@ class Locator:
                 is_exact = False
                 continue
             expected = self._frozen.read([operand], feeds)[operand]
-            # A named operand may have been finished by one of the values that follow its name.
-            nearby = [x for x in unnamed if x in matching.candidates.get(operand, unnamed)]
-            aligned = [align(expected, actual[candidate]) for candidate in nearby]
-            is_found = expected.size > 1 and not self._is_compared(operand) and any(not x.wrong for x in aligned)
-            for candidate, (array, wrong) in zip(nearby, aligned):
-                if is_found := is_found or not wrong:
+            is_found = False
+            for candidate in self._nearby(name, operand, unnamed):
+                array, wrong = align(expected, actual[candidate])
+                if is_found := not wrong:
                     break
                 fits = actual[candidate].dtype == expected.dtype
                 if fits and self._gives(name, {**feeds, operand: array}, actual[value]):
@@ -172,6 +170,14 @@ class Locator:
                     )
             is_exact &= is_found or self._is_compared(operand)
         return self._fault(name, feeds, actual[value], is_exact)
+
+    def _nearby(self, name: str, operand: str, unnamed: list[Value]) -> list[Value]:
+        """The values that may stand for an operand. One that reads another operand is a step of the operation."""
+        if operand in self._matching.candidates:
+            return [value for value in unnamed if value in self._matching.candidates[operand]]
+        others = set(self._matching.operands(name)).difference(self._matching.history([operand]))
+        theirs = {self._counterparts[other] for other in others if other in self._counterparts}
+        return [value for value in unnamed if theirs.isdisjoint(_values_before(value, theirs))]
 
     def _gives(self, name: str, feeds: Mapping[str, Array], result: Array) -> bool:
         try:

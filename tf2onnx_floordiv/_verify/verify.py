@@ -10,9 +10,10 @@ from typing import Any
 
 import onnx
 
-from .._about import NAME, Error
+from .._about import NAME
 from .._graph.defaults import index_of
-from .._graph.files import StrPath, data_files, read_model, stamp_of
+from .._graph.external import data_files
+from .._graph.files import StrPath, read_model, stamp_of
 from .._trial import progress
 from .._trial.difference import Difference
 from .._trial.generate import InputMaker
@@ -93,8 +94,7 @@ def verify(
         if isinstance(exported, onnx.ModelProto):
             onnx.save(exported, str(path))
         proto = read_model(path)
-        if absent := [file for file in data_files(proto, path) if not file.is_file()]:
-            raise Error(f"the model's external data {absent[0].name!r} is not beside it: pass the path of both")
+        data_files(proto, path)
         progress.show("loading")
         both = Pair(open_reference(model, proto.graph, signature_def, tag), proto.graph, path, runtime, (rtol, atol))
         runtime.check_loads(path)

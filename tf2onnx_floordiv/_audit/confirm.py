@@ -1,0 +1,210 @@
+"""Runs a model beside its repaired self, to find an input on which a finding changes an output."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+
+from .._about import Error
+from .._graph.external import data_files, gather_external
+from .._graph.index import INTEGERS, Index
+from .._ops.division import Hazard
+from .._ops.table import FLOOR_DIV
+from .._trial import progress
+from .._trial.difference import Difference, compare
+from .._trial.generate import InputMaker
+from .._trial.npz import conform
+from .._trial.runtime import Runtime, RuntimeFailure
+from .._trial.search import Rejected, Trials, shrink
+from .._trial.signature import Array, Inputs, onnx_inputs
+from .._trial.values import ENDS, Hints
+from .findings import Witness, examine, trusting
+from .mending import mark, write_recipes
+from .sites import Site
+from .taps import add_tap
+
+_TOLERANCE = 1e-4, 1e-6  # both sides run the same kernels
+_FIRST_RUN_SECONDS = 60
+_LIMIT = 2, 20  # seconds, and a multiple of the slowest run so far
+
+
+@dataclass(frozen=True)
+class Steering:
+    given: Mapping[str, Any] | None
+    shapes: Mapping[str, Sequence[int | None]]
+    ranges: Mapping[str, tuple[float, float]]
+    trials: int
+    seed: int
+
+
+class Evidence(NamedTuple):
+    trials: int
+    witnesses: dict[Site, Witness]
+
+
+def gather_evidence(
+    model: onnx.ModelProto, path: Path, index: Index, sites: list[Site], steering: Steering
+) -> Evidence:
+    doubted = [site for site in sites if site.verdict.status in ("at_risk", "unclear")]
+    testable = [site for site in doubted if site.verdict.mend]
+    evidence = Evidence(0, {})
+    if testable:
+        with Runtime() as runtime, progress.shown():
+            data_files(model, path)
+            runtime.check_loads(path)
+            evidence = _Experiment(model, path, runtime, sites, testable).run(index, steering)
+    untried = [site for site in doubted if not site.verdict.mend]
+    if untried and not evidence.witnesses:
+        raise Error(f"node {untried[0].node.name!r} of {path} has no repaired self: {untried[0].verdict.reason}")
+    return evidence
+
+
+class _Experiment:
+    def __init__(
+        self, model: onnx.ModelProto, path: Path, runtime: Runtime, sites: list[Site], testable: list[Site]
+    ) -> None:
+        self._model, self._path, self._runtime, self._sites, self._testable = model, path, runtime, sites, testable
+        self._outputs = [output.name for output in model.graph.output]
+        self._axes: list[tuple[str, int]] = []
+        self._written = 0
+        self._slowest: float | None = None
+        gather_external(model, path, runtime.scratch / "weights")
+        self._repaired = self._variant(testable)
+
+    def run(self, index: Index, steering: Steering) -> Evidence:
+        specs = onnx_inputs(self._model.graph)
+        if steering.given is None:
+            hints = Hints.of(index, {spec.name: spec.name for spec in specs})
+            needs_ends = any(site.only_overflows for site in self._testable)
+            maker = InputMaker(specs, steering.shapes, steering.ranges, steering.seed, hints, [ENDS] * needs_ends)
+            candidates, self._axes = maker.trials(steering.trials, self._accepts), maker.open_axes
+        else:
+            candidates = iter([conform(steering.given, specs)])
+        tally = Trials(steering.trials if steering.given is None else 1, "the repaired model")
+        found = filter(None, tally.results(candidates, lambda x: self._compare(self._path, self._repaired, x)))
+        failing = sorted((difference.inputs for difference in found), key=lambda x: sum(a.size for a in x.values()))
+        witnesses = {}
+        for number, site in enumerate(self._testable if failing else (), 1):
+            progress.show(f"finding {number} of {len(self._testable)}")
+            if witness := self._witness(site, failing):
+                witnesses[site] = witness
+        if not witnesses:
+            tally.require_enough(made_up=steering.given is None)
+        return Evidence(tally.ran, witnesses)
+
+    def _witness(self, site: Site, failing: list[Inputs]) -> Witness | None:
+        """Mend this one alone. If another fault hides the effect, mend all but this one."""
+        others = [other for other in self._testable if other is not site]
+        for mended in ([], others) if others else ([],):
+            wrong = self._variant(mended) if mended else self._path
+            right = self._variant([site]) if others and not mended else self._repaired
+
+            def attempt(inputs: Inputs, wrong: Path = wrong, right: Path = right) -> Difference | None:
+                with suppress(Rejected):
+                    return self._compare(wrong, right, inputs)
+                return None
+
+            first = next(filter(None, map(attempt, failing)), None)
+            smallest = first and shrink(first.inputs, first, attempt, self._axes)
+            for variant in {wrong, right} - {self._path, self._repaired}:
+                variant.unlink()
+            if smallest and (witness := self._explained(site, [*mended, site], smallest)):
+                return witness
+        return None
+
+    def _explained(self, site: Site, mended: list[Site], difference: Difference) -> Witness | None:
+        """None if the node met no operands that it gets wrong, as in a model that draws random numbers."""
+        effect = _effect(difference)
+        try:
+            pairs = self._operands(site, mended, difference.inputs)
+        except RuntimeFailure:
+            pairs = None
+        if pairs is None:
+            return Witness(difference.inputs, None, None, None, effect)
+        for a, b in pairs.tolist():
+            if (answers := _answers(site, a, b)) is not None:
+                return Witness(difference.inputs, (a, b), *answers, effect)
+        return None
+
+    def _operands(self, site: Site, mended: list[Site], inputs: Inputs) -> Array | None:
+        path = self._variant(mended, tapped=site)
+        results = self._runtime.run(path, inputs, _FIRST_RUN_SECONDS)
+        path.unlink()
+        return results[-1] if len(results) > len(self._outputs) else None
+
+    def _variant(self, mended: Collection[Site], tapped: Site | None = None) -> Path:
+        model = onnx.ModelProto()
+        model.CopyFrom(self._model)
+        self._written += 1
+        path = self._runtime.scratch / f"{self._written}.onnx"
+        index, findings = examine(model, path)
+        with trusting(self._path):
+            mark(index, list(findings), {twin for site, twin in zip(self._sites, findings) if site in mended})
+            if tapped:
+                result = tapped.division.outputs[0]
+                add_tap(model, result.name, result.dtype not in INTEGERS)
+            write_recipes(model, self._path)
+        path.write_bytes(model.SerializeToString())
+        return path
+
+    def _accepts(self, inputs: Inputs) -> bool:
+        with suppress(Rejected):
+            self._expected(self._repaired, inputs)
+            return True
+        return False
+
+    def _expected(self, model: Path, inputs: Inputs) -> list[Array]:
+        start = time.monotonic()
+        try:
+            results = self._runtime.run(model, inputs, self._seconds())
+        except RuntimeFailure as failure:
+            raise Rejected(str(failure)) from None
+        self._slowest = max(self._slowest or 0, time.monotonic() - start)
+        return results
+
+    def _seconds(self) -> float:
+        return _FIRST_RUN_SECONDS if self._slowest is None else _LIMIT[0] + _LIMIT[1] * self._slowest
+
+    def _compare(self, wrong: Path, right: Path, inputs: Inputs) -> Difference | None:
+        expected = self._expected(right, inputs)
+        try:
+            actual = self._runtime.run(wrong, inputs, self._seconds())
+        except RuntimeFailure as failure:
+            return Difference(inputs, str(failure))
+        differences = (compare(inputs, *output, *_TOLERANCE) for output in zip(self._outputs, expected, actual))
+        return next(filter(None, differences), None)
+
+
+def _effect(difference: Difference) -> str:
+    if difference.output is None:
+        return f"{difference.problem}; the repaired model runs"
+    what = f"at {list(difference.index)} " if difference.index else ""
+    what += "has the shape" if difference.index is None else "is"
+    return f"output {difference.output!r} {what} {difference.onnx}, and {difference.tensorflow} once repaired"
+
+
+def _answers(site: Site, a: Any, b: Any) -> tuple[Any, Any] | None:
+    """The node's answer and the repaired one's, or None if these operands are harmless."""
+    if not b:
+        return None
+    if isinstance(a, float):
+        return (a / b, float(np.trunc(a / b))) if math.isfinite(a / b) and (a / b) % 1 else None
+    floored, least = a // b, int(np.iinfo(INTEGERS[site.division.outputs[0].dtype]).min)
+    truncated = floored + (floored < 0 and a % b != 0)
+    own, right = (floored if site.division.op_type == "Mod" else truncated), truncated
+    if site.verdict.mend is FLOOR_DIV:
+        right = floored
+    overflows = (a, b) == (least, -1)
+    if site.is_remainder:
+        own, right = a - own * b, a - right * b
+    if overflows or (a == 1 and Hazard.FUSION in site.hazards):
+        return None, least if overflows and not site.is_remainder else right
+    return (own, right) if own != right else None

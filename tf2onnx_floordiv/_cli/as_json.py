@@ -1,0 +1,59 @@
+"""Reports as JSON. This is a stored format: add keys, never change them."""
+
+from __future__ import annotations
+
+import json
+import math
+from typing import Any
+
+from .._audit.audit import AuditReport
+from .._audit.findings import Finding
+from .._trial.signature import Inputs
+from .._verify.verify import VerifyReport
+
+_FORMAT = 1
+_MAX_VALUES = 64
+
+
+def document(**content: Any) -> str:
+    return json.dumps({"format": _FORMAT, **content}, indent=2, allow_nan=False)
+
+
+def of_verify(report: VerifyReport) -> str:
+    details = None
+    if difference := report.difference:
+        origin = difference.origin and vars(difference.origin)
+        details = _finite(vars(difference) | {"inputs": _inputs(difference.inputs), "origin": origin})
+    notes = {"notes": report.notes} if report.notes else {}
+    return document(
+        ok=report.ok, ran=report.ran, skipped=report.skipped, stamp=report.stamp, difference=details, **notes
+    )
+
+
+def of_model(path: str, report: AuditReport) -> dict[str, Any]:
+    entry = {"path": path, "ok": report.ok, **vars(report), "findings": list(map(_finding, report.findings))}
+    if report.trials is None:
+        del entry["trials"]
+    return entry
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    witness = finding.witness
+    return vars(finding) | {"witness": witness and _finite(vars(witness) | {"inputs": _inputs(witness.inputs)})}
+
+
+def _inputs(inputs: Inputs) -> dict[str, Any]:
+    return {
+        name: {"dtype": str(x.dtype), "shape": x.shape, "values": x.tolist() if x.size <= _MAX_VALUES else None}
+        for name, x in inputs.items()
+    }
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN, infinity or complex number."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_finite(item) for item in value]
+    is_plain = not isinstance(value, complex) and not (isinstance(value, float) and not math.isfinite(value))
+    return value if is_plain else str(value)

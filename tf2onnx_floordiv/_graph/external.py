@@ -1,0 +1,90 @@
+"""A model's external data. The model may come from anywhere, so nothing outside its folder is read."""
+
+from __future__ import annotations
+
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import onnx
+from onnx import TensorProto
+
+from .._about import Error
+from .files import graphs_in, regular_size
+from .index import INTEGERS
+
+_MAX_CONSTANT_ELEMENTS = 1024
+
+
+class Extent(NamedTuple):
+    file: Path
+    offset: int
+    length: int
+
+    def read(self) -> bytes:
+        try:
+            with self.file.open("rb") as file:
+                file.seek(self.offset)
+                return file.read(self.length)
+        except OSError as error:
+            raise Error(f"cannot read the external data {self.file}: {error.strerror}") from None
+
+
+def external_tensors(model: onnx.ModelProto) -> list[TensorProto]:
+    graphs = [graph for graph, _ in graphs_in(model.graph)]
+    nodes = (node for holder in (*graphs, *model.functions) for node in holder.node)
+    tensors = [tensor for graph in graphs for tensor in graph.initializer]
+    tensors += (a.t for node in nodes for a in node.attribute if a.HasField("t"))
+    return [tensor for tensor in tensors if tensor.data_location == TensorProto.EXTERNAL]
+
+
+def extent_of(tensor: TensorProto, path: Path) -> Extent:
+    """Where the data of a tensor of the model at `path` lies. Older onnx packages check none of this."""
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    location = entries.get("location", "")
+    subject = f"the external data {location!r} of {path}"
+    try:
+        folder = Path(os.path.realpath(path.parent))
+        file = Path(os.path.realpath(folder / location))
+        offset, length = int(entries.get("offset", 0)), int(entries["length"]) if "length" in entries else None
+    except (TypeError, ValueError):
+        raise Error(f"{subject} has a malformed location, offset or length") from None
+    if folder not in file.parents:
+        raise Error(f"{subject} lies outside the model's folder")
+    if not os.path.exists(file):
+        raise Error(f"{subject} is not beside it")
+    size = regular_size(file)
+    if not 0 <= offset <= offset + (length or 0) <= size:
+        raise Error(f"{subject} is cut short, at tensor {tensor.name!r}")
+    return Extent(file, offset, size - offset if length is None else length)
+
+
+def data_files(model: onnx.ModelProto, path: Path) -> set[Path]:
+    """Raises Error unless all of the data is there."""
+    return {extent_of(tensor, path).file for tensor in external_tensors(model)}
+
+
+def gather_external(model: onnx.ModelProto, path: Path, data_file: Path) -> bool:
+    """Copy all external data of the model at `path` into one file, to which it then refers. False if it has none."""
+    if not (tensors := external_tensors(model)):
+        return False
+    with data_file.open("wb") as file:
+        for tensor in tensors:
+            offset, length = file.tell(), file.write(extent_of(tensor, path).read())
+            del tensor.external_data[:]
+            for key, value in {"location": data_file.name, "offset": offset, "length": length}.items():
+                tensor.external_data.add(key=key, value=str(value))
+    return True
+
+
+def inline_small_integers(model: onnx.ModelProto, path: Path) -> None:
+    """Divisors and indices may be stored with the weights. One that cannot be read stays unknown."""
+    for tensor in external_tensors(model):
+        if tensor.data_type in INTEGERS and (count := math.prod(tensor.dims)) <= _MAX_CONSTANT_ELEMENTS:
+            with suppress(Error):
+                if (extent := extent_of(tensor, path)).length == count * INTEGERS[tensor.data_type].itemsize:
+                    tensor.raw_data = extent.read()
+                    tensor.ClearField("data_location")
+                    tensor.ClearField("external_data")
