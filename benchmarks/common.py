@@ -14,13 +14,16 @@ import onnxruntime
 import tf2onnx_floordiv
 
 
-def export(function: Callable[..., Any], specs: Sequence[Any], stock: bool = False) -> onnx.ModelProto:
+def export(function: Callable[..., Any], specs: Sequence[Any], version: int = 1, opset: int = 15) -> onnx.ModelProto:
+    """Version 0 is stock."""
     import tensorflow as tf
     import tf2onnx
 
     logging.getLogger("tf2onnx_floordiv").setLevel(logging.ERROR)
-    with tf2onnx_floordiv.disabled() if stock else contextlib.nullcontext():
-        return tf2onnx.convert.from_function(tf.function(function, autograph=False), list(specs), opset=15)[0]
+    with contextlib.nullcontext() if version else tf2onnx_floordiv.disabled():
+        named = [onnx.helper.make_opsetid("tf2onnx_floordiv", version)] if version else None
+        traced = tf.function(function, autograph=False)
+        return tf2onnx.convert.from_function(traced, list(specs), opset=opset, extra_opset=named)[0]
 
 
 def runner(model: onnx.ModelProto, feeds: dict[str, Any]) -> Callable[[], Any]:

@@ -18,7 +18,7 @@ def measure(count: int, divisor: str) -> list[object]:
         return x
 
     specs = [tf.TensorSpec([None], tf.int32, name) for name in "ab"]
-    times = interleaved({"stock": partial(export, chain, specs, True), "plugin": partial(export, chain, specs)}, 3)
+    times = interleaved({"stock": partial(export, chain, specs, 0), "plugin": partial(export, chain, specs)}, 3)
     return [f"{count:,}", divisor, times["stock"], times["plugin"] / times["stock"]]
 
 

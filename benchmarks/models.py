@@ -13,25 +13,26 @@ from .common import export, interleaved, print_table, runner, time_models
 from .networks import NETWORKS
 
 
-def peak_memory(name: str, stock: bool) -> int:
+def peak_memory(name: str, version: int) -> int:
     """Of a new process, on Linux. getrusage would report the parent's peak."""
     function, specs, _ = NETWORKS[name]
-    export(function, specs, stock)
+    export(function, specs, version)
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def measure(name: str) -> list[object]:
+def measure(name: str) -> list[list[object]]:
     function, specs, feeds = NETWORKS[name]
-    conversions = {"stock": partial(export, function, specs, True), "plugin": partial(export, function, specs)}
-    models = {side: convert() for side, convert in conversions.items()}
-    np.testing.assert_allclose(*(runner(model, feeds)()[0] for model in models.values()), atol=1e-4)
-    inference = time_models(models, feeds, rounds=100)
+    conversions = {str(version): partial(export, function, specs, version) for version in (0, 1, 2)}
+    models = {version: convert() for version, convert in conversions.items()}
+    for version in "12":
+        np.testing.assert_allclose(*(runner(models[side], feeds)()[0] for side in (version, "0")), atol=1e-4)
+    inference = time_models(models, feeds, rounds=60)
     conversion = interleaved(conversions, rounds=7)
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        memory = {side: pool.apply(peak_memory, (name, side == "stock")) for side in conversions}
-    return [name, *(f"{x['plugin'] / x['stock']:.3f}" for x in (inference, conversion, memory))]
+        memory = {version: pool.apply(peak_memory, (name, int(version))) for version in conversions}
+    return [[name, v, *(f"{x[v] / x['0']:.3f}" for x in (inference, conversion, memory))] for v in "12"]
 
 
 def main() -> None:
-    header = ["", "inference", "conversion time", "peak memory"]
-    print_table("Whole models: plugin over stock", header, [measure(name) for name in NETWORKS])
+    header = ["", "version", "inference", "conversion time", "peak memory"]
+    print_table("Whole models: plugin over stock", header, [row for name in NETWORKS for row in measure(name)])
