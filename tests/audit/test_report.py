@@ -27,6 +27,7 @@ def dim(x):
         (lambda x, n: -dim(tf.tanh(x)) % 8, "-dim(a, 1) % 8", "dim(a, 1) > 0"),
         (lambda x, n: n // -3, "b // -3", "b > 0"),
         (lambda x, n: (n + 5) // 3, "(b + 5) // 3", "b + 5 < 0"),
+        (lambda x, n: (tf.reduce_sum(n) - 5) // 3, "(ReduceSum(b) - 5) // 3", "ReduceSum(b) < 5"),
         (lambda x, n: dim(x) // n, "dim(a, 1) // b", "b < 0"),
         (lambda x, n: n // -1, "b // -1", "b == -2147483648"),
         (lambda x, n: n // (n - dim(x)), "b // (b - dim(a, 1))", None),
@@ -62,11 +63,26 @@ def test_repair_takes_full_and_short_names(tmp_path):
     assert [finding.node for finding in report.changed] == [f"{SCOPE.format(1)}/mod"]
 
 
-@given(st.sets(st.lists(st.sampled_from(["x" * 20, "y" * 20, "z"]), min_size=1, max_size=5).map("/".join)))
+@given(
+    st.sets(
+        st.lists(
+            st.sampled_from(["x" * 20, "z", *(f"{'y' * 32}_{end}" for end in ("a", "a_a", "b_a"))]),
+            min_size=1,
+            max_size=5,
+        ).map("/".join)
+    )
+)
 def test_short_names_tell_all_apart(names):
     short = short_names(names)
     assert len(set(short.values())) == len(names)
     assert all(short[name] == name or short[name] not in names for name in names)
+
+
+def test_a_long_scope_keeps_the_words_that_differ():
+    names = [
+        f"__inference_a_model_with_a_long_name_cond_{branch}_of_that_model/floordiv" for branch in ("true", "false")
+    ]
+    assert list(short_names(names).values()) == ["...true.../floordiv", "...false.../floordiv"]
 
 
 def test_an_operator_that_no_runtime_loads_is_named(tmp_path):

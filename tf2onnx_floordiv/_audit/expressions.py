@@ -41,7 +41,8 @@ _LEFT_OUT = _Text("...")
 class Expressions:
     """Ask in the order of the graph: what is remembered then keeps the time linear."""
 
-    def __init__(self, bounds: Bounds) -> None:
+    def __init__(self, bounds: Bounds, inputs: set[str]) -> None:
+        self._inputs = inputs
         self._bounds = bounds
         self._texts: dict[Value, _Text] = {}
         self._number = functools.cache(_number)
@@ -69,9 +70,13 @@ class Expressions:
         limit = 0
         for _ in range(_MAX_DEPTH):
             node = value.producer
-            if node is None or not self._bounds.is_unwrapped(value):
+            if node is None:
                 break
             numbers = [self._number(operand) for operand in node.inputs]
+            # What wraps around at the bottom was below the limit anyway.
+            steps_down = is_below and node.op_type == "Sub" and (numbers[1] or 0) > 0
+            if not (steps_down or self._bounds.is_unwrapped(value)):
+                break
             if node.op_type in _SAME_VALUES and node.inputs[0].dtype in INTEGERS:
                 value = node.inputs[0]
             elif node.op_type == "Neg" or (node.op_type == "Sub" and numbers[0] is not None):
@@ -97,8 +102,8 @@ class Expressions:
         node = value.producer
         if value.tensor is not None:
             return _constant(value)
-        if node is None or not node.inputs:
-            return _Text(value.name)
+        if node is None or not node.inputs or node.bodies:
+            return _Text(self._tensor(value))
         source = node.inputs[0]
         if node.op_type == "Sub" and (parts := remainder_parts(node.inputs[1])) and parts.dividend.same_as(source):
             return self._binary("Mod", parts.div.inputs, depth)
@@ -125,7 +130,9 @@ class Expressions:
     def _tensor(self, value: Value) -> str:
         """An inner one goes by its operator, so that repeated layers read alike."""
         value = _skipping(value, _SAME_SHAPE)
-        return f"{value.producer.op_type}(...)" if value.producer else value.name
+        if value.producer:
+            return f"{value.producer.op_type}(...)"
+        return value.name if value.name in self._inputs else "loop_variable"
 
 
 def _skipping(value: Value, op_types: tuple[str, ...]) -> Value:

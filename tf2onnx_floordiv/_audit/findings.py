@@ -64,7 +64,7 @@ def examine(model: onnx.ModelProto, path: Path) -> tuple[Index, dict[Site, Findi
         index = index_of(model)
         bounds = Bounds(index)
         sites = find_sites(index, bounds, is_from_tf2onnx(model))
-        reached, expressions = _reached_outputs(index), Expressions(bounds)
+        reached, expressions = _reached_outputs(index), Expressions(bounds, {value.name for value in model.graph.input})
 
         @functools.cache
         def names(mask: int) -> tuple[str, ...]:

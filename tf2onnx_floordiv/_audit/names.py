@@ -19,15 +19,33 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
         for scope in (*scopes, None):
             runs += 1
             run = onward[run].setdefault(scope, runs)
-    return {name: name if len(name) <= _SHORT_ENOUGH else _shorten(backwards[name], onward) for name in backwards}
+    cut = {
+        run: _telling_parts([scope for scope in scopes if scope]) for run, scopes in onward.items() if len(scopes) > 1
+    }
+
+    def shorten(scopes: list[str]) -> str:
+        kept: list[str] = []
+        run, has_gap = 0, False
+        for scope in scopes:
+            is_kept = run in cut or not kept
+            if is_kept:
+                kept += ["..."] * has_gap + [cut.get(run, {}).get(scope, scope)]
+            run, has_gap = onward[run][scope], not is_kept
+        return "/".join(reversed(kept))
+
+    return {name: name if len(name) <= _SHORT_ENOUGH else shorten(backwards[name]) for name in backwards}
 
 
-def _shorten(scopes: list[str], onward: dict[int, dict[str | None, int]]) -> str:
-    kept: list[str] = []
-    run, has_gap = 0, False
-    for scope in scopes:
-        if not kept or len(onward[run]) > 1:
-            kept += ["...", scope] if has_gap else [scope]
-        has_gap = len(onward[run]) == 1 and run != 0
-        run = onward[run][scope]
-    return "/".join(reversed(kept))
+def _telling_parts(scopes: list[str]) -> dict[str, str]:
+    """The scope of a function is very long. Such scopes lose the words that they all begin and end with."""
+    words = {scope: scope.split("_") for scope in scopes if len(scope) > _SHORT_ENOUGH}
+    if len(words) < 2:
+        return {}
+    start = _shared_length(words.values())
+    end = _shared_length(parts[start:][::-1] for parts in words.values())
+    return {scope: f"...{'_'.join(parts[start : len(parts) - end])}..." for scope, parts in words.items()}
+
+
+def _shared_length(lists: Iterable[list[str]]) -> int:
+    is_shared = [len(set(column)) == 1 for column in zip(*lists)]
+    return [*is_shared, False].index(False)

@@ -51,7 +51,7 @@ def choose_rule(opset: int, b: Term, dividend: Interval, divisor: Interval, of_s
     has_room = largest_remainder + divisor.magnitude <= Interval.of_type(b.dtype).high
     if of_sizes:  # symbolic shape inference follows a size through arithmetic, but through no comparison
         return by_dividing_again if has_room else by_dividing_halves
-    if b.dtype == INT64 and b.array is not None:  # tract cannot cast a comparison to int64
+    if b.dtype == INT64 and b.array is not None and opset < CAST_LIKE_OPSET:  # tract cannot cast a comparison to int64
         if opset >= INTEGER_CLIP_OPSET and _has_one_sign(divisor) and divisor.magnitude <= _MAX_CLIPPED:
             return by_clipping
         if opset < WHERE_OPSET and has_room:

@@ -77,6 +77,8 @@ class Values:
                 values = random.uniform(low, high, shape)
             else:
                 values = random.integers(int(low), int(high), shape, spec.dtype, endpoint=True)
+        elif _MASK.search(spec.name) and len(shape) > 1:  # as padding: a row that sees nothing would be all rounding
+            values = np.arange(shape[-1]) <= random.integers(max(shape[-1], 1), size=(*shape[:-1], 1))
         elif spec.dtype.kind == "b" or _MASK.search(spec.name):
             values = random.integers(2, size=shape)
         else:
