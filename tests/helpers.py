@@ -28,6 +28,7 @@ TOUCHED = [name for name in WRONG_ON_STOCK if VERSIONS[name] == 1]  # by the div
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 PORTABLE = {"Div", "Add", "Sub", "Mul", "Less", "Greater", "Equal", "Xor", "Cast", "CastLike"}
 ORT_VERSION = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
+FLOOR_IS_BROKEN = ORT_VERSION < (1, 15)  # for NaN, and from 2**31 up
 RUNNABLE = [name for name in INTEGERS if ORT_VERSION >= (1, 21) or name not in ("uint32", "uint64")]
 _SCRATCH = tempfile.TemporaryDirectory()
 

@@ -28,8 +28,12 @@ def mended(model, tmp_path):
     return onnx.load(str(tmp_path / "new.onnx"))
 
 
+def negative_branch(a, b):
+    return -abs(a) // abs(b) - tf.cast(tf.not_equal(abs(a) % abs(b), 0), tf.int32)
+
+
 def lookalike(a, b):
-    return tf.where(a + b >= 5, a // b, -abs(a) // abs(b) - tf.cast(tf.not_equal(abs(a) % abs(b), 0), tf.int32))
+    return tf.where(a + b >= 5, a // b, negative_branch(a, b))
 
 
 # The function, its inputs, the options of the export, and whether repair mends it unasked.
@@ -77,6 +81,26 @@ def test_what_the_offline_optimizer_leaves_of_a_remainder(tmp_path):
 @pytest.mark.parametrize("opset", [7, 11, 15])
 def test_the_workaround_under_its_own_condition_passes(opset, tmp_path):
     assert audit(save(export(workaround, A, B, stock=True, opset=opset), tmp_path / "model.onnx"))
+
+
+@pytest.mark.parametrize(
+    ("condition", "picks_plain"),
+    [
+        (lambda product: tf.less_equal(0, product), True),
+        (lambda product: product < 0, False),
+        (lambda product: tf.greater(0, product), False),
+        (lambda product: product >= 1, None),
+    ],
+)
+def test_each_spelling_of_its_condition(condition, picks_plain, tmp_path):
+    for is_plain_first in (True, False):
+
+        def function(a, b, order=1 if is_plain_first else -1):
+            return tf.where(condition(b * a), *[a // b, negative_branch(a, b)][::order])
+
+        assert audit(save(export(function, A, B, stock=True), tmp_path / "m.onnx")).ok == (
+            picks_plain is is_plain_first
+        )
 
 
 def test_floats_that_are_divided_and_cast_are_no_finding(tmp_path):

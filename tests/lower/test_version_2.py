@@ -139,6 +139,7 @@ def test_one_hot(values, index_type):
     cases = [[indices, depth], [indices, np.array(0, np.int32)]] + [[indices[:0], depth]] * SURVIVES_NO_ROWS
     check(function, *cases, opset=11)
     vector = indices.ravel()
+    check(lambda i: tf.one_hot(i, 5, *values, axis=0), [vector], stock_fails=False)
     check(lambda i: tf.one_hot(i, 5, *values), [vector], *[[vector[:0]]] * (SURVIVES_NO_ROWS or values.dtype != f32))
 
 

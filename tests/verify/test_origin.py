@@ -6,7 +6,7 @@ import onnx
 import pytest
 import tensorflow as tf
 from deep import WIDTH, around, layers, vision
-from helpers import SAVED, cli, export, golden_export, ints, unnamed
+from helpers import FLOOR_IS_BROKEN, SAVED, cli, export, golden_export, ints, unnamed
 from version_2 import ROWS, V2
 
 from tf2onnx_floordiv import disabled, verify
@@ -45,6 +45,8 @@ def test_the_remainder_of_an_id():
 @pytest.mark.parametrize("row", ROWS)
 def test_each_operation_of_version_2_is_found_unaided_and_named(row):
     op, function, inputs, _ = ROWS[row]
+    if FLOOR_IS_BROKEN and row == "half floordiv":
+        pytest.skip("verify first finds the runtime's own Floor wrong")
     for network, specs in ((lambda *x: function(*x), inputs), (around(function), [HIDDEN, *inputs])):
         origin = difference(network, *specs).origin
         assert (origin.op, origin.cure) == (op, "export with the plugin's version 2")

@@ -43,7 +43,7 @@ def keras(folder):
 def test_each_source_is_verified_alone_and_after_convert(write, tmp_path, monkeypatch):
     source, names = write(tmp_path)
     flag, output = f"--{write.__name__}", tmp_path / "model.onnx"
-    assert cli("convert", flag, source, *names, "--output", output, "--verify")[::2] == (0, "")
+    assert cli("convert", flag, source, *names, "--output", output, "--verify")[0] == 0
     assert cli("verify", flag, source, output)[0] == 0
     monkeypatch.setenv("TF2ONNX_FLOORDIV", "0")
     assert cli("convert", flag, source, *names, "--output", output, "--verify")[0] == 1

@@ -35,7 +35,7 @@ class Interval(NamedTuple):
         return max(-self.low, self.high)
 
     def holds(self, *values: int) -> bool:
-        return self.low <= min(values) and max(values) <= self.high
+        return not values or (self.low <= min(values) and max(values) <= self.high)
 
 
 def unbounded(*_: Interval | None) -> None:

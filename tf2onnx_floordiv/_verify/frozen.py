@@ -64,17 +64,23 @@ class Frozen(Reference):
     def has_window_past_input(self, arrays: Sequence[Array]) -> bool:
         """TensorFlow then gives an empty tensor, or with oneDNN's kernels one of an arbitrary shape."""
         ops = [op for op in self.ops if op.type in _WINDOWED and op.get_attr("padding") == b"VALID"]
+        try:
+            return self._is_any_past_input(ops, arrays)
+        except Rejected:  # by an op after the first such window
+            return any(self._is_any_past_input([op], arrays) for op in ops)
+
+    def _is_any_past_input(self, ops: list[Any], arrays: Sequence[Array]) -> bool:
         shapes = self.shapes([tensor.name for op in ops for tensor in op.inputs], self.feeds(arrays))
-        for op in ops:
-            given, *kernel = (shapes[tensor.name] for tensor in op.inputs)
-            spatial = slice(2, None) if op.get_attr("data_format").startswith(b"NC") else slice(1, -1)
-            if kernel:
-                window = [(size - 1) * gap + 1 for size, gap in zip(kernel[0], op.get_attr("dilations")[spatial])]
-            else:
-                window = op.get_attr("ksize")[spatial]
-            if any(size < needed for size, needed in zip(given[spatial], window)):
-                return True
-        return False
+        return any(_is_past_input(op, *(shapes[tensor.name] for tensor in op.inputs)) for op in ops)
+
+
+def _is_past_input(op: Any, given: list[int], kernel: list[int] | None = None) -> bool:
+    spatial = slice(2, None) if op.get_attr("data_format").startswith(b"NC") else slice(1, -1)
+    if kernel:
+        window = [(size - 1) * gap + 1 for size, gap in zip(kernel, op.get_attr("dilations")[spatial])]
+    else:
+        window = op.get_attr("ksize")[spatial]
+    return any(size < needed for size, needed in zip(given[spatial], window))
 
 
 def _in_order(ops: list[Any]) -> list[Any]:

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import onnx
 
 from .._about import VERSION_KEY, summary
@@ -44,7 +45,7 @@ class SmallerThanWindow(Rejected):
 class Located(NamedTuple):
     difference: Difference
     operation: Operation | None = None  # the row of the table that is at fault
-    is_noise: bool = False
+    is_incidental: bool = False  # rounding noise, or what follows once TensorFlow has overflowed
 
 
 class Judge:
@@ -72,7 +73,7 @@ class Judge:
             if is_unstable(self._both, mismatch):
                 if self._second_opinion(mismatch):
                     return mismatch
-            elif not (self._is_wild(inputs) and self.locate(mismatch).is_noise):
+            elif not (self._is_wild(inputs) and self.locate(mismatch).is_incidental):
                 return mismatch
         self.unstable += bool(mismatches)
         return None
@@ -87,7 +88,7 @@ class Judge:
 
         smaller = shrink(first.difference.inputs, first, attempt, axes)
         located = self.locate(smaller)
-        counts = smaller is first or located.operation or (is_steady and not located.is_noise)
+        counts = smaller is first or located.operation or (is_steady and not located.is_incidental)
         return (located if counts else self.locate(first)).difference
 
     def _is_steady(self, mismatch: Mismatch) -> bool:
@@ -110,13 +111,15 @@ class Judge:
                 outputs = [outputs[mismatch.position]]
             fault = locator.locate(outputs, mismatch.position is None, deadline)
         except NoOrigin as reason:
-            return Located(replace(difference, origin_reason=str(reason)), is_noise=isinstance(reason, OnlyNoise))
+            return Located(replace(difference, origin_reason=str(reason)), is_incidental=isinstance(reason, OnlyNoise))
         except (Rejected, RuntimeFailure) as failure:
             return Located(replace(difference, origin_reason=f"the inner tensors cannot be read ({failure})"))
         operation = operation_at(fault, frozen, self._matching)
         made_with = stamp_of(self._model, VERSION_KEY) or ""
         advice = cure(operation, int(made_with) if made_with.isdecimal() else 0, self._index.opset)
-        return Located(replace(difference, origin=describe(fault, frozen, advice)), operation)
+        has_overflowed = any(x.dtype.kind == "f" and np.isinf(x).any() for x in fault.operands)
+        origin = describe(fault, frozen, advice)
+        return Located(replace(difference, origin=origin), operation, has_overflowed and not operation)
 
     def _second_opinion(self, mismatch: Mismatch) -> bool:
         if not self._opinions_left:

@@ -1,0 +1,128 @@
+"""Where each precondition ends, and which form is then chosen. The proofs show only that a form is right."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from tf2onnx_floordiv._ops import correcting, intervals
+from tf2onnx_floordiv._ops.division import Hazard, hazards
+from tf2onnx_floordiv._ops.intervals import MAX_DIMENSION, Interval
+from tf2onnx_floordiv._ops.linear import Linear
+from tf2onnx_floordiv._ops.table import OPERATIONS
+from tf2onnx_floordiv._ops.tape import BOOL, INT32, INT64, Tape, Term, Use
+
+ROWS = {row.name: row for row in OPERATIONS}
+WHOLE = 2**24
+
+
+def between(low, high, dtype="int32"):
+    return Term(np.dtype(dtype), known=Interval(low, high))
+
+
+def anything(dtype):
+    return Term(np.dtype(dtype))
+
+
+def constant(value, dtype="int32"):
+    return Tape(15).constant(value, np.dtype(dtype))
+
+
+def cast_to(dtype):
+    return Use(result_types=[np.dtype(dtype)], cast_follows=True)
+
+
+def one_hot(indices, dtype="float32", rank=1):
+    return "OneHot", Use(ranks=[rank]), indices, constant(5), constant(1, dtype), constant(0, dtype)
+
+
+# Pairs: the last case in which stock is right, and the first in which it may not be.
+EDGES = [
+    [("Less", Use(), anything("int64"), between(0, n)) for n in (WHOLE - 1, WHOLE)],
+    [("Greater", Use(), between(-n, 0), anything("int32")) for n in (WHOLE - 1, WHOLE)],
+    [("TopKV2", Use(), between(0, n), constant(1)) for n in (WHOLE, WHOLE + 1)],
+    [("TopKV2", Use(), between(-n, 0), constant(1)) for n in (WHOLE, WHOLE + 1)],
+    [("Cast", cast_to("float32"), between(0, n)) for n in (WHOLE, WHOLE + 1)],
+    [("Cast", cast_to("float16"), between(-n, 0)) for n in (2048, 2049)],
+    [("Cast", cast_to("int8"), between(0, n)) for n in (127, 128)],
+    [("Cast", cast_to(dtype), anything("float32")) for dtype in ("float32", "float16")],
+    [("Cast", cast_to(dtype), anything("float32")) for dtype in ("bool", "int64")],
+    [("LeftShift", Use(), anything("int32"), between(0, n)) for n in (31, 32)],
+    [("LeftShift", Use(), anything("int32"), between(n, 3)) for n in (0, -1)],
+    [("LeftShift", Use(cast_follows=True), anything(dtype), between(0, 3)) for dtype in ("uint8", "int8")],
+    [("LeftShift", Use(), anything(dtype), between(0, 3)) for dtype in ("int16", "uint16")],
+    [("RightShift", Use(), between(n, 9, "int8"), between(0, 3)) for n in (0, -1)],
+    [("RightShift", Use(), anything(dtype), between(0, 3)) for dtype in ("int32", "int64")],
+    [one_hot(between(n, 99)) for n in (0, -1)],
+    [one_hot(between(0, n), "int32") for n in (4, 5)],
+    [one_hot(between(0, 4), "int32", rank) for rank in (1, 2)],
+    [one_hot(between(0, 4, dtype)) for dtype in ("int64", "uint8")],
+    [("SelectV2", Use(), anything("bool"), constant(1, "f4"), constant(x, "f4")) for x in (0, np.inf)],
+    [("ScatterNd", Use(), constant([[[0, 1], [1, 0], [1, n]]])) for n in (1, 0)],
+]
+
+
+@pytest.mark.parametrize(("right", "wrong"), EDGES, ids=[pair[0][0] for pair in EDGES])
+def test_where_stock_stops_being_right(right, wrong):
+    assert [bool(ROWS[name].stock_is_right(Tape(15), *rest)) for name, *rest in (right, wrong)] == [True, False]
+
+
+def test_the_hazards_are_those_that_some_pair_of_operands_has():
+    ends = [-128, -127, -2, -1, 0, 1, 2]
+    spans = [Interval(*pair) for pair in itertools.combinations_with_replacement(ends, 2)]
+    for a, b in itertools.product(spans, spans):
+        pairs = [(x, y) for x in ends for y in [*ends, -3, 3] if a.holds(x) and b.holds(y) and y]
+        found = hazards(between(*a, "int8"), between(*b, "int8"), floors=True, may_fuse=False)
+        assert (Hazard.OVERFLOW in found) == ((-128, -1) in pairs)
+        if any(x % y and x * y < 0 for x, y in pairs):
+            assert Hazard.ROUNDING in found
+        if min(a.low, b.low) >= 0 or max(a.high, b.high) <= 0 or b.magnitude <= 1:
+            assert Hazard.ROUNDING not in found
+
+
+@pytest.mark.parametrize(
+    ("opset", "b", "rule"),
+    [
+        (8, constant(7, "int64"), correcting.by_dividing_again),
+        (9, constant(7, "int64"), correcting.by_comparing),
+        (11, constant(7, "int64"), correcting.by_comparing),
+        (12, constant(-(2**31), "int64"), correcting.by_clipping),
+        (14, constant(2**31, "int64"), correcting.by_clipping),
+        (14, constant(2**31 + 1, "int64"), correcting.by_comparing),
+        (14, constant([-1, 1], "int64"), correcting.by_comparing),
+        (15, constant(7, "int64"), correcting.by_comparing),
+        (12, between(1, 7, "int64"), correcting.by_comparing),
+        (12, constant(7), correcting.by_comparing),
+    ],
+)
+def test_the_rule_for_data(opset, b, rule):
+    assert correcting.choose_rule(opset, b, Interval.of_type(b.dtype), b.bounds, of_sizes=False) is rule
+
+
+@pytest.mark.parametrize(
+    ("opset", "is_constant", "op_type"),
+    [(8, True, "Cast"), (9, True, "Where"), (14, False, "Cast"), (15, False, "CastLike")],
+)
+def test_how_a_flag_becomes_an_int64(opset, is_constant, op_type):
+    b = constant(7, "int64") if is_constant else Term(INT64)
+    assert correcting.as_number(Tape(opset), Term(BOOL), b).op_type == op_type
+
+
+def test_the_cost_of_a_sum_is_the_nodes_that_it_takes():
+    def nodes(term):
+        return bool(term.op_type) + sum(map(nodes, term.inputs))
+
+    x, y = between(0, 9), between(0, 9)
+    for p, q, number in itertools.product(range(-2, 3), range(-2, 3), (0, 5)):
+        total = Linear({x: p, y: q}, number)
+        assert total.cost == nodes(total.build(Tape(15), INT32))
+
+
+def test_bounds_that_are_tight():
+    assert [Interval.of_type(np.dtype(dtype)) for dtype in ("bool", "int8")] == [(0, 1), (-128, 127)]
+    assert ROWS["TopKV2"].bounds[1]() == (0, MAX_DIMENSION)
+    assert ROWS["RightShift"].bounds[0](Interval(5, 9), Interval(0, 3)) == (0, 9)
+    assert intervals.floor_remainder(Interval(-9, 9), Interval(-3, 5)) == (-2, 4)
+    assert intervals.floor_remainder(Interval(-9, 9), Interval(-5, -3)) == (-4, 0)
+    assert intervals.floor_remainder(Interval(-9, 9), Interval(3, 5)) == (0, 4)
+    assert intervals.rounded(Interval(-(2**30), 2**23 - 1)) == (-(2**30) - 128, 2**23 - 1)
