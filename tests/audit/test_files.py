@@ -94,7 +94,7 @@ def test_a_stamp_that_is_not_text(tmp_path):
 def test_a_model_with_a_few_bytes_changed(name, tmp_path):
     whole, choices, codes = golden_export(name, stock=True).read_bytes(), random.Random(0), set()
     source, target = tmp_path / "old.onnx", tmp_path / "new.onnx"
-    for _ in range(int(os.environ.get("COPIES", 300))):
+    for _ in range(300):
         content = bytearray(whole)
         for position in choices.sample(range(len(whole)), choices.choice([1, 2])):
             content[position] = choices.randrange(256)

@@ -51,7 +51,9 @@ def layered(x):
 @pytest.mark.parametrize("width", [40, 80])
 def test_copies_are_grouped_and_the_width_is_kept(width, tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", str(width))
-    out = cli("audit", save(export(layered, X, stock=True), tmp_path / "model.onnx"))[1]
+    monkeypatch.chdir(tmp_path)
+    out = cli("audit", save(export(layered, X, stock=True), "model.onnx"))[1]
+    assert str(tmp_path / "model.onnx") in cli("audit", tmp_path / "model.onnx")[1]
     assert max(map(len, out.splitlines())) <= width
     assert out.count("% 8") == 1
     assert "3 nodes: layer_0/.../mod, layer_1/.../mod, layer_2/.../mod" in " ".join(out.split())

@@ -74,8 +74,15 @@ def _fitted(lines: Sequence[str]) -> str:
     width = shutil.get_terminal_size().columns
     wrapped = []
     for line in map(printable, lines):
+        is_indented = line.startswith(" ")  # the other lines may hold a path, which must stay whole
         hanging = " " * (len(line) - len(line.lstrip()) + 2)
-        wrapped += textwrap.wrap(line, max(width, 2 * len(hanging)), subsequent_indent=hanging, break_on_hyphens=False)
+        wrapped += textwrap.wrap(
+            line,
+            max(width, 2 * len(hanging)),
+            subsequent_indent=hanging,
+            break_on_hyphens=False,
+            break_long_words=is_indented,
+        )
     return "\n".join(wrapped)
 
 
