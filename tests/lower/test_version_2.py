@@ -143,6 +143,10 @@ def test_one_hot(values, index_type):
     check(lambda i: tf.one_hot(i, 5, *values), [vector], *[[vector[:0]]] * (SURVIVES_NO_ROWS or values.dtype != f32))
 
 
+def test_one_hot_of_a_scalar_has_its_classes_in_order():
+    check(lambda i: tf.one_hot(i, 3), [np.array(1, np.int32)], [np.array(-1, np.int32)])
+
+
 def test_one_hot_with_fed_values_at_opset_9():
     check(lambda i, on, off: tf.one_hot(i, 3, on, off), [ints(-1, 2, 3), np.array(7), np.array(-7)], opset=9)
 
@@ -336,7 +340,7 @@ def test_inside_control_flow():
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
 def test_ragged_range_is_in_version_1(dtype):
     def function(*operands):
-        rows = tf.ragged.range(*operands, row_splits_dtype=dtype)
+        rows = tf.ragged.range(*operands, row_splits_dtype="int64" if dtype == "int32" else "int32")
         return rows.row_splits, rows.flat_values
 
     starts, limits, deltas = RANDOM.integers(-9, 9, (3, 99)).astype(dtype)

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
-from tf2onnx_floordiv._ops import correcting, intervals
-from tf2onnx_floordiv._ops.division import Hazard, hazards
+from tf2onnx_floordiv._ops import correcting, intervals, lifting
+from tf2onnx_floordiv._ops.division import Hazard, hazards, hidden
 from tf2onnx_floordiv._ops.intervals import MAX_DIMENSION, Interval
 from tf2onnx_floordiv._ops.linear import Linear
 from tf2onnx_floordiv._ops.table import OPERATIONS
@@ -106,6 +106,45 @@ def test_the_rule_for_data(opset, b, rule):
 def test_how_a_flag_becomes_an_int64(opset, is_constant, op_type):
     b = constant(7, "int64") if is_constant else Term(INT64)
     assert correcting.as_number(Tape(opset), Term(BOOL), b).op_type == op_type
+
+
+@pytest.mark.parametrize(
+    ("opset", "divisor", "op_types"),
+    [
+        (9, (0, 9), ["Less", "Mul"]),
+        (9, (-9, 0), ["Greater", "Mul"]),
+        (9, (-1, 9), ["Xor", "Less"]),
+        (8, (0, 9), ["Less", ""]),
+    ],
+)
+def test_the_shortest_comparison_that_serves(opset, divisor, op_types):
+    b = between(*divisor)
+    (flag,) = correcting.by_comparing(Tape(opset), Term(INT32), b, b.bounds).amount.inputs
+    assert [flag.op_type, flag.inputs[1].op_type] == op_types
+
+
+def test_a_dividend_that_holds_its_divisor_is_never_negative():
+    n, b = between(0, 99), between(0, 99)
+    sums = [Linear({n: 1, b: 1}, number).build(Tape(15), INT32) for number in (-1, -2)]
+    assert [lifting.never_negative(a, b) for a in sums] == [True, False]
+
+
+@pytest.mark.parametrize(("low", "divisor", "lifted_low"), [(-5, 3, 1), (-6, 3, 0), (-5, 1, 0)])
+def test_a_dividend_is_lifted_no_further_than_it_must_be(low, divisor, lifted_low):
+    op = Tape(15)
+    quotient = lifting.floor_by_lifting(op, between(low, 99), op.constant(divisor, INT32)).quotient
+    assert quotient.inputs[0].inputs[0].bounds.low == lifted_low
+
+
+@pytest.mark.parametrize("dtype", [INT32, INT64])
+def test_the_zero_that_hides_a_size_is_zero_for_any_divisor(dtype):
+    zero = hidden(Tape(15), Use(of_sizes=True), Term(dtype), Term(dtype)).inputs[1]
+    assert int(zero.inputs[1].array) * int(zero.inputs[0].inputs[1].array) == 2 * Interval.of_type(dtype).magnitude
+
+
+def test_from_opset_12_stock_compares_or_equal_natively():
+    operands = Use(), anything("int64"), anything("int64")
+    assert [ROWS["LessEqual"].stock_is_right(Tape(opset), *operands) for opset in (11, 12)] == [False, True]
 
 
 def test_the_cost_of_a_sum_is_the_nodes_that_it_takes():
