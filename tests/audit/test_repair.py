@@ -1,5 +1,6 @@
 import numpy as np
 import onnx
+import onnx.parser
 import pytest
 import tensorflow as tf
 from child import run
@@ -90,6 +91,21 @@ def test_a_merged_div_is_repaired_per_consumer(name, options, expected, tmp_path
 def test_traps_stay_mended(function, inputs, opset, tmp_path):
     new = repaired(export(function, *inputs, stock=True, opset=opset), tmp_path)
     assert_same(run(new, inputs), in_tensorflow(function, *inputs))
+
+
+def test_a_constant_whose_name_a_body_uses_too_is_not_borrowed(tmp_path):
+    model = onnx.parser.parse_model(
+        """<ir_version: 8, opset_import: ["": 15], producer_name: "tf2onnx">
+        g (int32[n] a, int32[n] b, bool c) => (int32[n] y, int32[n] z) <int32 one = {1}> {
+            z = Add(a, one)
+            y = If(c) <then_branch = t () => (int32[n] floordiv) <int32 one = {100}> { floordiv = Div(a, b) },
+                       else_branch = e () => (int32[n] same) { same = Identity(a) }>
+        }"""
+    )
+    repair(save(model, tmp_path / "old.onnx"), tmp_path / "new.onnx")
+    (branch, _) = onnx.load(str(tmp_path / "new.onnx")).graph.node[1].attribute
+    assert len(branch.g.node) > 1
+    assert not any("one" in node.input for node in branch.g.node)
 
 
 def test_tensorflows_mod_is_made_to_truncate(tmp_path):

@@ -103,6 +103,18 @@ def test_each_spelling_of_its_condition(condition, picks_plain, tmp_path):
         )
 
 
+@pytest.mark.parametrize(
+    "branch",
+    [
+        lambda a, b: -abs(a + 1) // abs(b) - tf.cast(tf.not_equal(abs(a) % abs(b), 0), tf.int32),
+        lambda a, b: -abs(a) // abs(b) - tf.cast(tf.not_equal(a - b, 0), tf.int32),
+    ],
+)
+def test_another_formula_under_its_condition_does_not_pass(branch, tmp_path):
+    model = export(lambda a, b: tf.where(a * b >= 0, a // b, branch(a, b)), A, B, stock=True)
+    assert "compensated" not in {finding.status for finding in audit(save(model, tmp_path / "m.onnx")).findings}
+
+
 def test_floats_that_are_divided_and_cast_are_no_finding(tmp_path):
     def function(a):
         return tf.cast(tf.cast(a, tf.float32) / 2.5, tf.int32), tf.cast(a, tf.float32) // 2.5, a / 3

@@ -8,6 +8,7 @@ from onnx import TensorProto, helper, parser
 
 from tf2onnx_floordiv._graph.index import Index
 from tf2onnx_floordiv._lower.bounds import Bounds
+from tf2onnx_floordiv._lower.dimensions import picked_position
 from tf2onnx_floordiv._lower.rules import COUNT, RULES
 
 ANY, DIMENSION = (-(2**63), 2**63 - 1), (0, 2**28)
@@ -104,3 +105,10 @@ def test_rule(nodes):
 def test_every_rule_has_a_case():
     assert set(RULES) <= {node.op_type for nodes in CASES for node in model_of(nodes).graph.node}
     assert all(onnx.defs.has(op_type) for op_type in RULES)
+
+
+@pytest.mark.parametrize(("step", "position"), [(1, 1), (-1, None)])
+def test_a_slice_picks_one_dimension_only_going_forward(step, position):
+    constants = ", ".join(f"int64[1] {name} = {{{n}}}" for name, n in dict(start=1, end=2, axis=0, step=step).items())
+    text = f"g (int64[3] x) => (int64[n] y) <{constants}> {{ y = Slice(x, start, end, axis, step) }}"
+    assert picked_position(Index(onnx.parser.parse_graph(text), 15, ()).nodes[0]) == position

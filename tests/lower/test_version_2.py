@@ -69,7 +69,7 @@ def test_select(dtype):
     condition = RANDOM.integers(2, size=(len(x), len(values))).astype(bool)
     check(tf.where, [condition, x[:, None], values], [condition[:0], x[:0, None], values], opset=9)
     rows = [condition[:, 0], np.tile(x[:, None], 3), np.tile(x[::-1, None], 3)]
-    check(tf.compat.v1.where, rows)
+    check(tf.compat.v1.where, rows, opset=9)
     of_unknown_rank = [*rows, ints(*rows[1].shape)]
     check(lambda c, x, y, shape: tf.compat.v1.where(c, tf.reshape(x, shape), tf.reshape(y, shape)), of_unknown_rank)
 
