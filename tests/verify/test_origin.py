@@ -66,6 +66,11 @@ def test_faults_that_only_some_values_reach(function, spec, op):
     assert difference(function, spec).origin.op == op
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_range_whose_three_operands_are_fed(seed):
+    assert difference(lambda *x: tf.range(*x), *[tf.TensorSpec([])] * 3, seed=seed).origin.op == "Range"
+
+
 SWAPS = {"Relu": "Tanh", "Sigmoid": "Tanh", "Tanh": "Sigmoid", "Add": "Sub", "Mul": "Add", "Sqrt": "Abs"}
 SWAPS |= {"MaxPool": "AveragePool", "Softmax": "LogSoftmax", "Reciprocal": "Neg"}
 SWAPS |= {"GlobalAveragePool": "GlobalMaxPool"}

@@ -33,6 +33,7 @@ INTEGER_FAMILIES = (*_PLAIN_INTEGERS, "lengths", "timestamps", "sorted ids", "pa
 ENDS = "ends of the type"  # one more family, for those who ask
 FLOAT_FAMILIES = ("unit", "zeros", "large", "decimals", "unit", "whole", "large", "repeated", "close")
 _DECIMALS = [n / 10 for n in range(1, 31)] + [1 / n for n in range(3, 101)]
+_ENDS_AND_STEPS = [0, 1, 2, 3, 0.01, 0.02, 0.04, 0.1]  # of a range whose last step lands on its limit
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,11 @@ class Hints:
 class Values:
     def __init__(self, random: np.random.Generator, ranges: dict[str, tuple[float, float]], hints: Hints) -> None:
         self._random, self._ranges, self._hints = random, ranges, hints
-        self._epoch = _TIMESTAMP
+        self._epoch, self._trial = _TIMESTAMP, 0
 
     def next_trial(self) -> None:
         """The timestamps of one trial lie close together, in all its inputs."""
+        self._trial += 1
         self._epoch = int(self._random.choice(self._hints.thresholds or [_TIMESTAMP]))
 
     def draw(self, spec: Spec, shape: tuple[int, ...], family: str, longest: int) -> Array:
@@ -88,9 +90,11 @@ class Values:
     def _floats(self, spec: Spec, shape: tuple[int, ...], family: str) -> Any:
         random = self._random
         unit, coin = random.uniform(-1, 1, shape), random.integers(2, size=shape)
+        if spec.name in self._hints.sizing and np.size(unit) == 1 and self._trial % 2:
+            return random.choice(_ENDS_AND_STEPS, shape)
         if family in ("large", "close"):
             if spec.name in self._hints.sizing:
-                family = "decimals"  # the steps of a range
+                family = "decimals"
             elif spec.dtype == np.float16 or (family == "close" and spec.dtype != np.float64):
                 family = "whole"  # ONNX Runtime computes halves as floats, and so would not overflow with TensorFlow
         if family == "zeros":
