@@ -84,7 +84,7 @@ WINDOWS = {
 def test_an_input_smaller_than_a_window_is_skipped_with_a_note(name):
     report = check(WINDOWS[name], SIGNAL, stock=True)
     assert report, report
-    if name != "pool":  # on which the two agree, or which TensorFlow rejects, depending on their versions
+    if name == "convolution":  # whether the two differ on a pool depends on their versions
         assert "smaller than the window" in report.notes[0]
 
 
