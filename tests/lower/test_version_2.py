@@ -160,7 +160,12 @@ def test_float_floor_mod(dtype):
 
 def test_half_floor_div():
     values = np.concatenate([edges("float16"), RANDOM.integers(1, 99, 99).astype(np.float16) / np.float16(10)])
-    check(lambda a, b: a // b, *pairs(values, values), opset=7)
+    a, b = (x.ravel() for x in np.meshgrid(values, values))
+    if ORT_VERSION == (1, 18):  # a stated limit
+        with np.errstate(all="ignore"):
+            a, b = (x[bits_differ(a / b, -0.0)] for x in (a, b))
+    check(lambda a, b: a // b, [a, b], opset=7)
+    check(lambda a, b: a // b, *pairs(np.float16([7, -1, 3]), np.float16([0.7, 0.1])), opset=7)
     check(lambda a, b: (a + a) // b + a, *pairs(np.arange(9, dtype=np.float16), np.float16([0.7, 0.1, 1.4])))
 
 

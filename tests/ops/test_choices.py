@@ -139,7 +139,10 @@ def test_a_dividend_is_lifted_no_further_than_it_must_be(low, divisor, lifted_lo
 @pytest.mark.parametrize("dtype", [INT32, INT64])
 def test_the_zero_that_hides_a_size_is_zero_for_any_divisor(dtype):
     zero = hidden(Tape(15), Use(of_sizes=True), Term(dtype), Term(dtype)).inputs[1]
-    assert int(zero.inputs[1].array) * int(zero.inputs[0].inputs[1].array) == 2 * Interval.of_type(dtype).magnitude
+    left = Interval.of_type(dtype).magnitude
+    while zero.op_type == "Div":
+        zero, left = zero.inputs[0], left // int(zero.inputs[1].array)
+    assert left == 0
 
 
 def test_from_opset_12_stock_compares_or_equal_natively():

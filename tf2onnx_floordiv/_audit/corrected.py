@@ -14,6 +14,8 @@ from .._ops.intervals import Interval
 from .._ops.lifting import Divided
 from .._ops.tape import BOOL, Tape, Term, Use
 
+_MAX_HIDING_STEPS = 4  # those of an int64
+
 
 def corrected_steps(div: Node, bounds: Bounds, opset: int) -> set[Value]:
     """The steps of the recipe that this Div begins. Empty unless that recipe alone reads its quotient and remainder."""
@@ -41,7 +43,11 @@ def hiding_steps(div: Node, bounds: Bounds, opset: int) -> set[Value]:
         return set()
     graph = _Lookup(div, bounds, opset)
     hidden = division.hidden(graph.tape, Use(of_sizes=True), graph.operand(terms[0]), graph.operand(div.inputs[1]))
-    steps = {terms[1], terms[1].operands("Div")[0]}
+    steps: set[Value] = set()
+    step = terms[1]
+    while step is not div.inputs[1] and step.operands("Div") and len(steps) < _MAX_HIDING_STEPS:
+        steps.add(step)
+        step = step.operands("Div")[0]
     is_all_their_use = all(len(step.consumers) == 1 and not step.is_output for step in steps)
     return steps if is_all_their_use and graph.matches(div.inputs[0], hidden) else set()
 

@@ -100,8 +100,9 @@ def without_minus_one(op: Tape, b: Term) -> tuple[Term, Term]:
 def hidden(op: Tape, use: Use, a: Term, b: Term) -> Term:
     """a plus a zero that is made from b. To an optimizer that is neither a constant nor a Transpose."""
     if use.of_sizes:  # onnxslim does algebra on sizes, and would see through b - b
-        half_the_bits = op.constant(2 ** (4 * b.dtype.itemsize), b.dtype)
-        zero = op("Div", op("Div", op.unfolded(b), half_the_bits), half_the_bits)
+        zero = op.unfolded(b)
+        for _ in range(b.dtype.itemsize // 2):  # two bytes at a time, since tract cannot divide a size by 2**32
+            zero = op("Div", zero, op.constant(2**16, b.dtype))
     else:
         zero = op("Sub", op.unfolded(b), b)
     # tf2onnx's optimizer breaks an Add as it does a Sub.
