@@ -13,7 +13,8 @@ import onnx
 
 from .._about import NAME, OPSET_VERSIONS, VERSION, VERSION_KEY, Error
 from .._lower.export import finish
-from .._ops.table import BY_MARK, MIN_OPSET
+from .._ops.operation import MIN_OPSET
+from .._ops.table import BY_MARK
 from .._switch import active_version, enabled, plain_errors
 from . import _inlining, _shapes
 from ._marking import Handlers
@@ -61,7 +62,7 @@ def install(tfonnx: ModuleType) -> None:
             raise Error(f"{NAME} needs opset {MIN_OPSET} or newer, not {g.opset}")
         handlers = Handlers(ops_mapping, version)
         mapped, unmapped, failures = map_nodes(g, handlers, *args, **kwargs)
-        failures += handlers.settle(g)
+        failures += handlers.convert_deferred(g)
         setattr(g, _EXACT, version)
         if g.parent_graph is None and not getattr(g, "_is_subgraph", False):
             _log_count(g, version)

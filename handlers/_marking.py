@@ -15,7 +15,8 @@ from onnx import helper
 from .._about import NAME, Error
 from .._lower.lowering import right_in_stock
 from .._lower.marks import TRANSPOSED, describing
-from .._ops.table import OPERATIONS, Operation
+from .._ops.operation import Operation
+from .._ops.table import OPERATIONS
 from ._outline import outline
 
 _logger = logging.getLogger(NAME)
@@ -28,21 +29,21 @@ class Handlers(dict[str, Any]):
         super().__init__(stock.stock if isinstance(stock, Handlers) else stock)  # a body is handed its parent's
         self.stock: dict[str, Any] = dict(self)
         self._rows = [operation for operation in OPERATIONS if operation.version <= version]
-        self._waiting: list[tuple[Any, Operation, dict[str, Any]]] = []
+        self._deferred: list[tuple[Any, Operation, dict[str, Any]]] = []
         for op_type in {op_type for operation in self._rows for op_type in operation.tf_ops}:
             if op_type not in self or getattr(self[op_type][0], "__module__", "").startswith("tf2onnx.onnx_opset."):
                 self[op_type] = self._convert, {}
 
-    def settle(self, ctx: Any) -> list[Exception]:
+    def convert_deferred(self, ctx: Any) -> list[Exception]:
         """Decide the nodes that had to wait for the whole graph. Returns what tf2onnx's own handlers raised."""
         failures = []
         # Casts come last, since tf2onnx's handlers add Casts that may follow them.
         for is_cast in (False, True):
-            waiting = [entry for entry in self._waiting if (entry[1].tf_ops == ("Cast",)) == is_cast]
-            marks = {node.name: _as_mark(ctx, node, operation) for node, operation, _ in waiting}
-            has_doubt = any(operation.stock_is_right for _, operation, _ in waiting)
+            deferred = [entry for entry in self._deferred if (entry[1].tf_ops == ("Cast",)) == is_cast]
+            marks = {node.name: _as_mark(ctx, node, operation) for node, operation, _ in deferred}
+            has_doubt = any(operation.stock_is_right for _, operation, _ in deferred)
             right = right_in_stock(outline(ctx, {} if is_cast else marks), marks) if has_doubt else set()
-            for node, operation, kwargs in waiting:
+            for node, operation, kwargs in deferred:
                 if node.name not in right and self._can_write(ctx, node, operation):
                     _become(node, marks[node.name])
                     continue
@@ -59,7 +60,7 @@ class Handlers(dict[str, Any]):
         if operation is None:
             self._convert_as_stock(ctx, node, **kwargs)
         elif operation.stock_is_right or ctx.opset < operation.least_opset:
-            self._waiting.append((node, operation, kwargs))
+            self._deferred.append((node, operation, kwargs))
         else:
             _become(node, _as_mark(ctx, node, operation))
 

@@ -10,7 +10,7 @@ from tf2onnx_floordiv._ops.division import Hazard, hazards, hidden
 from tf2onnx_floordiv._ops.intervals import MAX_DIMENSION, Interval
 from tf2onnx_floordiv._ops.linear import Linear
 from tf2onnx_floordiv._ops.table import OPERATIONS
-from tf2onnx_floordiv._ops.tape import BOOL, INT32, INT64, Tape, Term, Use
+from tf2onnx_floordiv._ops.tape import BOOL, INT32, INT64, NodeContext, Tape, Term
 
 ROWS = {row.name: row for row in OPERATIONS}
 WHOLE = 2**24
@@ -29,36 +29,36 @@ def constant(value, dtype="int32"):
 
 
 def cast_to(dtype):
-    return Use(result_types=[np.dtype(dtype)], cast_follows=True)
+    return NodeContext(result_types=[np.dtype(dtype)], cast_follows=True)
 
 
 def one_hot(indices, dtype="float32", rank=1):
-    return "OneHot", Use(ranks=[rank]), indices, constant(5), constant(1, dtype), constant(0, dtype)
+    return "OneHot", NodeContext(ranks=[rank]), indices, constant(5), constant(1, dtype), constant(0, dtype)
 
 
 # Pairs: the last case in which stock is right, and the first in which it may not be.
 EDGES = [
-    [("Less", Use(), anything("int64"), between(0, n)) for n in (WHOLE - 1, WHOLE)],
-    [("Greater", Use(), between(-n, 0), anything("int32")) for n in (WHOLE - 1, WHOLE)],
-    [("TopKV2", Use(), between(0, n), constant(1)) for n in (WHOLE, WHOLE + 1)],
-    [("TopKV2", Use(), between(-n, 0), constant(1)) for n in (WHOLE, WHOLE + 1)],
+    [("Less", NodeContext(), anything("int64"), between(0, n)) for n in (WHOLE - 1, WHOLE)],
+    [("Greater", NodeContext(), between(-n, 0), anything("int32")) for n in (WHOLE - 1, WHOLE)],
+    [("TopKV2", NodeContext(), between(0, n), constant(1)) for n in (WHOLE, WHOLE + 1)],
+    [("TopKV2", NodeContext(), between(-n, 0), constant(1)) for n in (WHOLE, WHOLE + 1)],
     [("Cast", cast_to("float32"), between(0, n)) for n in (WHOLE, WHOLE + 1)],
     [("Cast", cast_to("float16"), between(-n, 0)) for n in (2048, 2049)],
     [("Cast", cast_to("int8"), between(0, n)) for n in (127, 128)],
     [("Cast", cast_to(dtype), anything("float32")) for dtype in ("float32", "float16")],
     [("Cast", cast_to(dtype), anything("float32")) for dtype in ("bool", "int64")],
-    [("LeftShift", Use(), anything("int32"), between(0, n)) for n in (31, 32)],
-    [("LeftShift", Use(), anything("int32"), between(n, 3)) for n in (0, -1)],
-    [("LeftShift", Use(cast_follows=True), anything(dtype), between(0, 3)) for dtype in ("uint8", "int8")],
-    [("LeftShift", Use(), anything(dtype), between(0, 3)) for dtype in ("int16", "uint16")],
-    [("RightShift", Use(), between(n, 9, "int8"), between(0, 3)) for n in (0, -1)],
-    [("RightShift", Use(), anything(dtype), between(0, 3)) for dtype in ("int32", "int64")],
+    [("LeftShift", NodeContext(), anything("int32"), between(0, n)) for n in (31, 32)],
+    [("LeftShift", NodeContext(), anything("int32"), between(n, 3)) for n in (0, -1)],
+    [("LeftShift", NodeContext(cast_follows=True), anything(dtype), between(0, 3)) for dtype in ("uint8", "int8")],
+    [("LeftShift", NodeContext(), anything(dtype), between(0, 3)) for dtype in ("int16", "uint16")],
+    [("RightShift", NodeContext(), between(n, 9, "int8"), between(0, 3)) for n in (0, -1)],
+    [("RightShift", NodeContext(), anything(dtype), between(0, 3)) for dtype in ("int32", "int64")],
     [one_hot(between(n, 99)) for n in (0, -1)],
     [one_hot(between(0, n), "int32") for n in (4, 5)],
     [one_hot(between(0, 4), "int32", rank) for rank in (1, 2)],
     [one_hot(between(0, 4, dtype)) for dtype in ("int64", "uint8")],
-    [("SelectV2", Use(), anything("bool"), constant(1, "f4"), constant(x, "f4")) for x in (0, np.inf)],
-    [("ScatterNd", Use(), constant([[[0, 1], [1, 0], [1, n]]])) for n in (1, 0)],
+    [("SelectV2", NodeContext(), anything("bool"), constant(1, "f4"), constant(x, "f4")) for x in (0, np.inf)],
+    [("ScatterNd", NodeContext(), constant([[[0, 1], [1, 0], [1, n]]])) for n in (1, 0)],
 ]
 
 
@@ -138,7 +138,7 @@ def test_a_dividend_is_lifted_no_further_than_it_must_be(low, divisor, lifted_lo
 
 @pytest.mark.parametrize("dtype", [INT32, INT64])
 def test_the_zero_that_hides_a_size_is_zero_for_any_divisor(dtype):
-    zero = hidden(Tape(15), Use(of_sizes=True), Term(dtype), Term(dtype)).inputs[1]
+    zero = hidden(Tape(15), NodeContext(of_sizes=True), Term(dtype), Term(dtype)).inputs[1]
     left = Interval.of_type(dtype).magnitude
     while zero.op_type == "Div":
         zero, left = zero.inputs[0], left // int(zero.inputs[1].array)
@@ -146,7 +146,7 @@ def test_the_zero_that_hides_a_size_is_zero_for_any_divisor(dtype):
 
 
 def test_from_opset_12_stock_compares_or_equal_natively():
-    operands = Use(), anything("int64"), anything("int64")
+    operands = NodeContext(), anything("int64"), anything("int64")
     assert [ROWS["LessEqual"].stock_is_right(Tape(opset), *operands) for opset in (11, 12)] == [False, True]
 
 

@@ -12,7 +12,7 @@ from tf2onnx_floordiv._ops import correcting
 from tf2onnx_floordiv._ops.intervals import Interval
 from tf2onnx_floordiv._ops.linear import Linear
 from tf2onnx_floordiv._ops.table import FLOOR_DIV, FLOOR_MOD, OPERATIONS, TRUNCATE_DIV, TRUNCATE_MOD
-from tf2onnx_floordiv._ops.tape import Tape, Term, Use
+from tf2onnx_floordiv._ops.tape import NodeContext, Tape, Term
 
 FLOOR, TRUNCATE = (FLOOR_DIV, FLOOR_MOD), (TRUNCATE_DIV, TRUNCATE_MOD)
 ROUNDINGS = pytest.mark.parametrize("rows", [FLOOR, TRUNCATE], ids=["floor", "truncate"])
@@ -29,11 +29,11 @@ def operand(op, dtype, known):
     return Term(dtype, known=Interval(*named.get(known, known)))
 
 
-def check(rows, dtype, dividend, divisor, opset=15, tape=Tape, div_floors=False, floors=None, **use):
+def check(rows, dtype, dividend, divisor, opset=15, tape=Tape, div_floors=False, floors=None, **context):
     """unsat if quotient and remainder are right for all operands in the intervals, sat for a counterexample."""
     op, dtype = tape(opset), np.dtype(dtype)
     terms = [operand(op, dtype, known) for known in (dividend, divisor)]
-    results = [row.recipe(op, Use(**use), *terms) for row in rows]
+    results = [row.recipe(op, NodeContext(**context), *terms) for row in rows]
     a, b = (z3.Int(name) if term.array is None else z3.IntVal(int(term.array)) for name, term in zip("ab", terms))
     low, proved = Interval.of_type(dtype).low, 0
     for case in itertools.product([a == low, z3.And(low < a, a < 0), a >= 0], [b < -1, b == -1, b > 0]):
@@ -122,7 +122,7 @@ def test_lifted_sums_of_sizes(dtype, divisor):
         h, w = (operand(op, dtype, SIZE) for _ in "hw")
         a = Linear({size: factor for size, factor in ((h, i), (w, j)) if factor}, k).build(op, dtype)
         b = {"w": w, "w + 1": Linear({w: 1}, 1).build(op, dtype)}.get(divisor) or operand(op, dtype, divisor)
-        results = [row.recipe(op, Use(of_sizes=True), a, b) for row in FLOOR]
+        results = [row.recipe(op, NodeContext(of_sizes=True), a, b) for row in FLOOR]
         variables = {term: z3.FreshInt() for term in (h, w, b) if term.array is None and not term.op_type}
         prover = Prover(variables, [], div_floors)
         prover.facts.append(prover(b) != 0)

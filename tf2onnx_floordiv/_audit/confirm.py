@@ -26,7 +26,7 @@ from .._trial.runtime import Runtime, RuntimeFailure
 from .._trial.search import Rejected, Trials, shrink
 from .._trial.signature import Array, Inputs, onnx_inputs
 from .._trial.values import ENDS, Hints
-from .findings import Witness, examine, trusting
+from .findings import Witness, examine, malformed_as_error
 from .mending import mark, write_recipes
 from .sites import Site
 from .taps import add_tap
@@ -54,14 +54,14 @@ def gather_evidence(
     model: onnx.ModelProto, path: Path, index: Index, sites: list[Site], steering: Steering
 ) -> Evidence:
     doubted = [site for site in sites if site.verdict.status in ("at_risk", "unclear")]
-    testable = [site for site in doubted if site.verdict.mend]
+    testable = [site for site in doubted if site.verdict.replacement]
     evidence = Evidence(0, {})
     if testable:
         with Runtime() as runtime, progress.shown():
             data_files(model, path)
             runtime.check_loads(path)
             evidence = _Experiment(model, path, runtime, sites, testable).run(index, steering)
-    untried = [site for site in doubted if not site.verdict.mend]
+    untried = [site for site in doubted if not site.verdict.replacement]
     if untried and not evidence.witnesses:
         raise Error(f"node {untried[0].node.name!r} of {path} has no repaired self: {untried[0].verdict.reason}")
     return evidence
@@ -146,7 +146,7 @@ class _Experiment:
         self._written += 1
         path = self._runtime.scratch / f"{self._written}.onnx"
         index, findings = examine(model, path)
-        with trusting(self._path):
+        with malformed_as_error(self._path):
             mark(index, list(findings), {twin for site, twin in zip(self._sites, findings) if site in mended})
             if tapped:
                 result = tapped.division.outputs[0]
@@ -200,7 +200,7 @@ def _answers(site: Site, a: Any, b: Any) -> tuple[Any, Any] | None:
     floored, least = a // b, int(np.iinfo(INTEGERS[site.division.outputs[0].dtype]).min)
     truncated = floored + (floored < 0 and a % b != 0)
     own, right = (floored if site.division.op_type == "Mod" else truncated), truncated
-    if site.verdict.mend is FLOOR_DIV:
+    if site.verdict.replacement is FLOOR_DIV:
         right = floored
     overflows = (a, b) == (least, -1)
     if site.is_remainder:

@@ -12,7 +12,7 @@ from .._lower.bounds import Bounds
 from .._ops import correcting, division, lifting
 from .._ops.intervals import Interval
 from .._ops.lifting import Divided
-from .._ops.tape import BOOL, Tape, Term, Use
+from .._ops.tape import BOOL, NodeContext, Tape, Term
 
 _MAX_HIDING_STEPS = 4  # those of an int64
 
@@ -25,7 +25,7 @@ def corrected_steps(div: Node, bounds: Bounds, opset: int) -> set[Value]:
     op, (a, b) = graph.tape, map(graph.operand, div.inputs)
     if b.array is not None and b.bounds.low > 0:
         for original in map(graph.operand, div.inputs[0].operands("Sub")[:1]):
-            if graph.matches(div.inputs[0], lifting.lifted_by_own_deficit(op, original, b)[1]):
+            if graph.matches(div.inputs[0], lifting.shifted_by_min(op, original, b)[1]):
                 return {div.outputs[0]}
     readings: list[tuple[Term, Term | None]] = [(b, None), *_before_guard(graph, div)]
     attempts = (
@@ -42,7 +42,9 @@ def hiding_steps(div: Node, bounds: Bounds, opset: int) -> set[Value]:
     if not (terms and terms[1].operands("Div")):
         return set()
     graph = _Lookup(div, bounds, opset)
-    hidden = division.hidden(graph.tape, Use(of_sizes=True), graph.operand(terms[0]), graph.operand(div.inputs[1]))
+    hidden = division.hidden(
+        graph.tape, NodeContext(of_sizes=True), graph.operand(terms[0]), graph.operand(div.inputs[1])
+    )
     steps: set[Value] = set()
     step = terms[1]
     while step is not div.inputs[1] and step.operands("Div") and len(steps) < _MAX_HIDING_STEPS:
@@ -59,7 +61,7 @@ def is_guarded(div: Node, bounds: Bounds, opset: int) -> bool:
 
 def _may_begin_a_recipe(div: Node) -> bool:
     """A quick look, which spares nearly every Div of a stock export the search."""
-    if any(step.operands("Mul") for step in div.inputs[0].operands("Sub")[1:]):  # lifted by its own deficit
+    if any(step.operands("Mul") for step in div.inputs[0].operands("Sub")[1:]):  # shifted by its minimum with 0
         return any(user.op_type == "Add" for user in div.outputs[0].consumers) or _is_multiplied_back(div)
     return _is_multiplied_back(div)
 

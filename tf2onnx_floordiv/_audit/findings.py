@@ -50,7 +50,7 @@ class Finding:
 
 
 @contextmanager
-def trusting(path: Path) -> Iterator[None]:
+def malformed_as_error(path: Path) -> Iterator[None]:
     """The analysis takes a model to be well formed. Checking that first would double its time."""
     try:
         yield
@@ -59,7 +59,7 @@ def trusting(path: Path) -> Iterator[None]:
 
 
 def examine(model: onnx.ModelProto, path: Path) -> tuple[Index, dict[Site, Finding]]:
-    with trusting(path):
+    with malformed_as_error(path):
         inline_small_integers(model, path)
         index = index_of(model)
         bounds = Bounds(index)

@@ -15,7 +15,7 @@ from .._graph.files import opset_of
 from .._graph.index import Index, Node
 from .._lower.lowering import lower
 from .._lower.marks import describing
-from .._ops.table import MIN_OPSET, Operation
+from .._ops.operation import MIN_OPSET, Operation
 from .sites import Site
 
 
@@ -23,7 +23,7 @@ def mark(index: Index, sites: Sequence[Site], chosen: Container[Site]) -> None:
     """Make each chosen use read an exact division. With a floored quotient, FloorMod's own Mul and Sub are right."""
     uses: defaultdict[Node, dict[Site, Operation | None]] = defaultdict(dict)
     for site in sites:
-        uses[site.division][site] = site.verdict.mend if site in chosen else None
+        uses[site.division][site] = site.verdict.replacement if site in chosen else None
     copies: defaultdict[Node, list[onnx.NodeProto]] = defaultdict(list)
     for division, operations in uses.items():
         shared = list(operations.values())[-1]  # the last site stands for all readers that have none of their own

@@ -11,7 +11,7 @@ import onnx
 from .._about import NAME, VERSION, Error, summary
 from .._graph.external import data_files, gather_external
 from .._graph.files import StrPath, check_target, read_model, staged, stamp_of
-from .findings import Finding, examine, trusting
+from .findings import Finding, examine, malformed_as_error
 from .mending import mark, write_recipes
 from .names import short_names
 from .sites import Site
@@ -51,7 +51,7 @@ def repair(model: StrPath, output: StrPath, *, nodes: Iterable[str] = (), skip: 
     index, findings = examine(proto, source)
     chosen = _choose(list(findings), nodes, skip)
     if chosen:
-        with trusting(source):
+        with malformed_as_error(source):
             mark(index, list(findings), chosen)
             write_recipes(proto, source)
     if stamp_of(proto) is None:
@@ -78,7 +78,7 @@ def _choose(sites: list[Site], nodes: Iterable[str], skip: Iterable[str]) -> set
         site
         for site in sites
         if (site.verdict.status == "at_risk" and site.node.name not in skipped)
-        or (site.verdict.mend and site.node.name in named)
+        or (site.verdict.replacement and site.node.name in named)
     }
     refused = named - {site.node.name for site in chosen}
     for site in sites:

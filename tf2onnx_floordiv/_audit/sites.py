@@ -42,7 +42,7 @@ class Site:
     @property
     def only_overflows(self) -> bool:
         """Whether MIN / -1 is all that is wrong with it."""
-        harmless = Hazard.ROUNDING if self.verdict.mend is TRUNCATE_DIV else Hazard.NONE
+        harmless = Hazard.ROUNDING if self.verdict.replacement is TRUNCATE_DIV else Hazard.NONE
         return self.hazards & ~harmless == Hazard.OVERFLOW
 
 

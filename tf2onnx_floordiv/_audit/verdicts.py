@@ -9,7 +9,8 @@ from onnx import TensorProto
 
 from .._graph.index import INTEGERS, Node, remainder_parts
 from .._ops.division import Hazard
-from .._ops.table import FLOAT_TRUNCATE_DIV, FLOOR_DIV, TRUNCATE_DIV, TRUNCATE_MOD, Operation
+from .._ops.operation import Operation
+from .._ops.table import FLOAT_TRUNCATE_DIV, FLOOR_DIV, TRUNCATE_DIV, TRUNCATE_MOD
 
 Status = Literal["safe", "at_risk", "unclear", "compensated"]
 
@@ -17,7 +18,7 @@ Status = Literal["safe", "at_risk", "unclear", "compensated"]
 class Verdict(NamedTuple):
     status: Status
     reason: str
-    mend: Operation | None = None  # what repair would put in its place
+    replacement: Operation | None = None  # what repair would put in its place
 
 
 PROVED = Verdict("safe", "proved never to round a negative quotient")
@@ -50,10 +51,10 @@ def is_named_floor_mod(node: Node) -> bool:
     return bool(_FLOOR_MOD.search(_OUTPUT_SUFFIX.sub("", node.name)))
 
 
-def without_rounding(hazards: Hazard, mend: Operation, otherwise: Verdict = PROVED) -> Verdict:
+def without_rounding(hazards: Hazard, replacement: Operation, otherwise: Verdict = PROVED) -> Verdict:
     """For a division that rounds as it should."""
     reasons = (reason for hazard, reason in _FAULTS_OF_THE_RUNTIME.items() if hazard in hazards)
-    return next((Verdict("at_risk", reason, mend) for reason in reasons), otherwise)
+    return next((Verdict("at_risk", reason, replacement) for reason in reasons), otherwise)
 
 
 def of_quotient(div: Node, hazards: Hazard, serves_remainder: bool, from_tf2onnx: bool) -> Verdict:

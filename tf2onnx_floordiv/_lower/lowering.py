@@ -10,7 +10,7 @@ import onnx
 from .._graph.index import INTEGERS, Graph, Index, Node
 from .._ops.linear import Linear
 from .._ops.table import BY_MARK
-from .._ops.tape import Tape, Term, Use
+from .._ops.tape import NodeContext, Tape, Term
 from .bounds import Bounds
 from .marks import TRANSPOSED, ranks, result_types
 from .operands import ARITHMETIC, Operands
@@ -34,7 +34,7 @@ def right_in_stock(index: Index, questions: Mapping[str, onnx.NodeProto]) -> set
         if proto := questions.get(node.name):
             mark = replace(node, proto=proto, op_type=proto.op_type)
             is_right = BY_MARK[mark.op_type].stock_is_right
-            if is_right and is_right(operands.tape, _stated_use(mark), *operands.of_mark(mark)):
+            if is_right and is_right(operands.tape, _stated_context(mark), *operands.of_mark(mark)):
                 right.add(node.name)
     return right
 
@@ -71,21 +71,21 @@ class _Lowering:
         return bool(divides) and self._precautions.open_to_fusion(node, is_remainder=divides == "remainder")
 
     def _build(self, operands: Operands, mark: Node) -> Sequence[Term]:
-        results = BY_MARK[mark.op_type].recipe(operands.tape, self._use(mark), *operands.of_mark(mark))
+        results = BY_MARK[mark.op_type].recipe(operands.tape, self._context(mark), *operands.of_mark(mark))
         return [results] if isinstance(results, Term) else results
 
-    def _use(self, mark: Node) -> Use:
+    def _context(self, mark: Node) -> NodeContext:
         is_quotient = BY_MARK[mark.op_type].divides == "quotient"
         return replace(
-            _stated_use(mark),
+            _stated_context(mark),
             of_sizes=self._precautions.source(mark.outputs[0]) <= Source.SIZES,
             is_strided_length=is_quotient and self._precautions.is_strided_length(mark),
             may_fuse=tuple(mark.inputs) in self._may_fuse,
         )
 
 
-def _stated_use(mark: Node) -> Use:
-    return Use(
+def _stated_context(mark: Node) -> NodeContext:
+    return NodeContext(
         attributes={name: mark.attribute(name) for name in BY_MARK[mark.op_type].attributes},
         ranks=ranks(mark),
         result_types=result_types(mark),

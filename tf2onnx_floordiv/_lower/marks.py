@@ -12,7 +12,7 @@ from .._ops.tape import DType
 _OPERAND_TYPES = "operand_types"
 _RANKS = "ranks"
 _UNKNOWN_RANK = -1
-TRANSPOSED = "transposed"  # see Use
+TRANSPOSED = "transposed"  # see NodeContext
 
 
 def describing(operands: Sequence[int], results: Sequence[int], ranks: Sequence[int | None]) -> dict[str, list[int]]:

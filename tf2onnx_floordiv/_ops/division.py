@@ -6,8 +6,8 @@ import enum
 
 from .correcting import as_number, choose_rule, floor_by_correcting, signed, truncate
 from .intervals import Interval
-from .lifting import Divided, floor_by_lifting, floor_by_own_deficit, never_negative
-from .tape import INT32, DType, Tape, Term, Use
+from .lifting import Divided, floor_by_lifting, floor_by_min_shift, never_negative
+from .tape import INT32, DType, NodeContext, Tape, Term
 
 
 class Hazard(enum.Flag):
@@ -19,24 +19,24 @@ class Hazard(enum.Flag):
     FUSION = enum.auto()  # ONNX Runtime turns 1 / n * k into k / n
 
 
-def floor_div(op: Tape, use: Use, a: Term, b: Term) -> Term:
+def floor_div(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
     """a // b: -7 and 3 give -3."""
-    return _divide(op, use, a, b, floors=True).quotient
+    return _divide(op, context, a, b, floors=True).quotient
 
 
-def floor_mod(op: Tape, use: Use, a: Term, b: Term) -> Term:
+def floor_mod(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
     """a % b, which has b's sign: -7 and 3 give 2."""
-    return _divide(op, use, a, b, floors=True).remainder
+    return _divide(op, context, a, b, floors=True).remainder
 
 
-def truncate_div(op: Tape, use: Use, a: Term, b: Term) -> Term:
+def truncate_div(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
     """C's quotient: -7 and 3 give -2."""
-    return _divide(op, use, a, b, floors=False).quotient
+    return _divide(op, context, a, b, floors=False).quotient
 
 
-def truncate_mod(op: Tape, use: Use, a: Term, b: Term) -> Term:
+def truncate_mod(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
     """C's remainder, which has a's sign: -7 and 3 give -1."""
-    return _divide(op, use, a, b, floors=False).remainder
+    return _divide(op, context, a, b, floors=False).remainder
 
 
 def hazards(a: Term, b: Term, floors: bool, may_fuse: bool) -> Hazard:
@@ -58,33 +58,33 @@ def may_overflow(a: Term, b: Term) -> bool:
     return a.bounds.holds(Interval.of_type(a.dtype).low) and b.bounds.holds(-1)
 
 
-def _divide(op: Tape, use: Use, a: Term, b: Term, floors: bool) -> Divided:
+def _divide(op: Tape, context: NodeContext, a: Term, b: Term, floors: bool) -> Divided:
     """8- and 16-bit types are computed in int32: their own arithmetic needs opset 14 and ONNX Runtime 1.21."""
     if a.dtype.itemsize >= INT32.itemsize:
-        return _divide_wide(op, use, a, b, floors)
-    quotient, remainder = _divide_wide(op, use, op.cast(a, INT32), op.cast(b, INT32), floors)
-    if use.cast_follows and may_overflow(a, b):
+        return _divide_wide(op, context, a, b, floors)
+    quotient, remainder = _divide_wide(op, context, op.cast(a, INT32), op.cast(b, INT32), floors)
+    if context.cast_follows and may_overflow(a, b):
         quotient = _wrapped(op, quotient, a.dtype)
     return Divided(op.cast(quotient, a.dtype), op.cast(remainder, a.dtype))
 
 
-def _divide_wide(op: Tape, use: Use, a: Term, b: Term, floors: bool) -> Divided:
-    found = hazards(a, b, floors, use.may_fuse)
+def _divide_wide(op: Tape, context: NodeContext, a: Term, b: Term, floors: bool) -> Divided:
+    found = hazards(a, b, floors, context.may_fuse)
     must_round_down = Hazard.ROUNDING in found
-    if must_round_down and use.is_strided_length and (lifted := floor_by_own_deficit(op, a, b)):
+    if must_round_down and context.is_strided_length and (lifted := floor_by_min_shift(op, a, b)):
         return lifted
     # A lifted dividend holds the divisor, so it is already hidden from DivMulFusion.
-    if must_round_down and not use.transposed and (lifted := floor_by_lifting(op, a, b)):
+    if must_round_down and not context.transposed and (lifted := floor_by_lifting(op, a, b)):
         return lifted
 
     dividend, divisor, sign = a.bounds, b.bounds, None
     if Hazard.OVERFLOW in found:
         b, sign = without_minus_one(op, b)
-    if Hazard.FUSION in found or use.transposed:
-        a, sign = hidden(op, use, a, b) if sign is None else op("Mul", a, sign), None
+    if Hazard.FUSION in found or context.transposed:
+        a, sign = hidden(op, context, a, b) if sign is None else op("Mul", a, sign), None
 
     if must_round_down:
-        rule = choose_rule(op.opset, b, dividend, divisor, use.of_sizes)
+        rule = choose_rule(op.opset, b, dividend, divisor, context.of_sizes)
         return floor_by_correcting(op, rule, a, b, divisor, sign)
     quotient, remainder = truncate(op, a, b)
     return Divided(signed(op, quotient, sign), remainder)
@@ -97,16 +97,16 @@ def without_minus_one(op: Tape, b: Term) -> tuple[Term, Term]:
     return op("Add", b, two), op("Sub", op.constant(1, b.dtype), two)
 
 
-def hidden(op: Tape, use: Use, a: Term, b: Term) -> Term:
+def hidden(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
     """a plus a zero that is made from b. To an optimizer that is neither a constant nor a Transpose."""
-    if use.of_sizes:  # onnxslim does algebra on sizes, and would see through b - b
+    if context.of_sizes:  # onnxslim does algebra on sizes, and would see through b - b
         zero = op.unfolded(b)
         for _ in range(b.dtype.itemsize // 2):  # two bytes at a time, since tract cannot divide a size by 2**32
             zero = op("Div", zero, op.constant(2**16, b.dtype))
     else:
         zero = op("Sub", op.unfolded(b), b)
     # tf2onnx's optimizer breaks an Add as it does a Sub.
-    return op("Mul", a, op("Add", zero, op.constant(1, b.dtype))) if use.transposed else op("Add", a, zero)
+    return op("Mul", a, op("Add", zero, op.constant(1, b.dtype))) if context.transposed else op("Add", a, zero)
 
 
 def _wrapped(op: Tape, quotient: Term, narrow: DType) -> Term:

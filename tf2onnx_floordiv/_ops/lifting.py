@@ -55,7 +55,7 @@ def floor_by_lifting(op: Tape, a: Term, b: Term) -> Divided | None:
     return None
 
 
-def floor_by_own_deficit(op: Tape, a: Term, b: Term) -> Divided | None:
+def floor_by_min_shift(op: Tape, a: Term, b: Term) -> Divided | None:
     """a // b = (a - m*b) / b + m, with m = min(a, 0), for a constant b > 0.
 
     Four nodes longer than lifting by a constant. But symbolic shape inference reduces this to the very expression
@@ -64,12 +64,12 @@ def floor_by_own_deficit(op: Tape, a: Term, b: Term) -> Divided | None:
     # Min broadcasts from opset 8, and is wrong past 32 bits on ONNX Runtime 1.21 to 1.24.
     if op.opset < 8 or a.bounds.low * b.bounds.high < -_MAX_LIFT or not Interval.of_type(INT32).holds(*a.bounds):
         return None
-    deficit, dividend = lifted_by_own_deficit(op, a, b)
+    deficit, dividend = shifted_by_min(op, a, b)
     quotient = op("Add", op("Div", dividend, b), deficit)
     return Divided(quotient, op("Sub", a, op("Mul", quotient, b)))
 
 
-def lifted_by_own_deficit(op: Tape, a: Term, b: Term) -> tuple[Term, Term]:
+def shifted_by_min(op: Tape, a: Term, b: Term) -> tuple[Term, Term]:
     ordered = a.dtype if op.opset >= _INTEGER_MIN_OPSET else FLOAT32  # the deficit is small, so a float holds it
     deficit = op.cast(op("Min", op.cast(a, ordered), op.constant(0, ordered)), a.dtype)
     return deficit, op("Sub", a, op("Mul", deficit, b))

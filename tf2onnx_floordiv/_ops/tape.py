@@ -56,7 +56,7 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Use:
+class NodeContext:
     """What a recipe is told about its node, besides the operands."""
 
     attributes: Mapping[str, Any] = field(default_factory=dict)  # those of the TensorFlow op that its row names

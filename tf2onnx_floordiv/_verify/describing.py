@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._ops.table import OPERATIONS, Operation
+from .._ops.operation import Operation
+from .._ops.table import OPERATIONS
 from .._trial.difference import Origin, briefly, first_index
 from .._trial.signature import show_shape
 from .alignment import wrong_elements

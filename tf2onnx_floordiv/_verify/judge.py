@@ -15,7 +15,7 @@ from .._about import VERSION_KEY, summary
 from .._graph.files import stamp_of
 from .._graph.index import INTEGERS, Index
 from .._graph.sizing import WINDOWED
-from .._ops.table import Operation
+from .._ops.operation import Operation
 from .._trial import progress
 from .._trial.difference import Difference, magnitude
 from .._trial.probes import Probes

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .shaping import as_column, concat, count_up_to, filled, reduce, reshape, rows_from, sizes
-from .tape import FLOAT64, INT32, INT64, DType, Tape, Term, Use
+from ..shaping import as_column, concat, count_up_to, filled, reduce, reshape, rows_from, sizes
+from ..tape import FLOAT64, INT32, INT64, DType, NodeContext, Tape, Term
 
 _REDUCERS = {"Prod": "ReduceProd", "Max": "ReduceMax", "Min": "ReduceMin"}  # the others sum
 
@@ -23,16 +23,16 @@ class Segmented(NamedTuple):
     def tf_op(self) -> str:
         return f"{self.prefix}Segment{self.reduction}{self.suffix}"
 
-    def recipe(self, op: Tape, use: Use, data: Term, *operands: Term) -> Term:
+    def recipe(self, op: Tape, context: NodeContext, data: Term, *operands: Term) -> Term:
         """Lay each segment's rows side by side, fill up with a neutral row, and reduce.
 
         A negative id is dropped. An empty segment gives the neutral row, but 0 for a mean and for a sorted Max or Min.
         """
-        rank = use.ranks[0]
+        rank = context.ranks[0]
         if self.prefix == "Sparse":
             data, operands = op("Gather", data, operands[0]), operands[1:]
         ids = op.cast(operands[0], INT64)
-        if self.prefix == "Unsorted" and use.ranks[1] != 1:
+        if self.prefix == "Unsorted" and context.ranks[1] != 1:
             data, ids, rank = *_with_flat_ids(op, data, ids), None
         work = op.cast(data, INT32) if data.dtype.kind != "f" and data.dtype.itemsize < INT32.itemsize else data
         cells = _cells(op, ids, op.cast(operands[1], INT64) if operands[1:] else None)

@@ -4,32 +4,32 @@ from __future__ import annotations
 
 import numpy as np
 
-from .correcting import as_number
-from .intervals import Interval
-from .tape import FLOAT32, INT32, INT64, UINT32, UINT64, DType, Tape, Term, Use
+from ..correcting import as_number
+from ..intervals import Interval
+from ..tape import FLOAT32, INT32, INT64, UINT32, UINT64, DType, NodeContext, Tape, Term
 
 _UINT8 = np.dtype(np.uint8)
 
 
-def left_shift(op: Tape, use: Use, x: Term, count: Term) -> Term:
+def left_shift(op: Tape, context: NodeContext, x: Term, count: Term) -> Term:
     """x * 2**count, wrapped."""
     if x.dtype == INT64:
         return op("Mul", x, _power(op, count))
-    return _shift_unsigned(op, use, x, count, "LEFT", _UINT8 if x.dtype.itemsize == 1 else _wider(x.dtype))
+    return _shift_unsigned(op, context, x, count, "LEFT", _UINT8 if x.dtype.itemsize == 1 else _wider(x.dtype))
 
 
-def right_shift(op: Tape, use: Use, x: Term, count: Term) -> Term:
+def right_shift(op: Tape, context: NodeContext, x: Term, count: Term) -> Term:
     """x // 2**count. As arithmetic that is (x + n) / 2**count - n, where n is 1 for a negative x.
 
     The largest power of int64 wraps to MIN. The quotient is then 0, as it should be.
     """
     spares_opencv_a_cast = x.dtype == np.int8 and count.array is not None
     if x.dtype != INT64 and not spares_opencv_a_cast:
-        return _shift_unsigned(op, use, x, count, "RIGHT", _UINT8 if x.dtype == _UINT8 else _wider(x.dtype))
+        return _shift_unsigned(op, context, x, count, "RIGHT", _UINT8 if x.dtype == _UINT8 else _wider(x.dtype))
     power = _power(op, count)
     wide, zero = op.cast(x, power.dtype), op.constant(0, power.dtype)
     n = as_number(op, op("Less", wide, zero), zero)
-    return _narrowed(op, use, op("Sub", op("Div", op("Add", wide, n), power), n), x.dtype)
+    return _narrowed(op, context, op("Sub", op("Div", op("Add", wide, n), power), n), x.dtype)
 
 
 def _wider(dtype: DType) -> DType:
@@ -37,33 +37,33 @@ def _wider(dtype: DType) -> DType:
     return UINT64 if dtype in (INT32, UINT64) else UINT32
 
 
-def _shift_unsigned(op: Tape, use: Use, x: Term, count: Term, direction: str, unsigned: DType) -> Term:
+def _shift_unsigned(op: Tape, context: NodeContext, x: Term, count: Term, direction: str, unsigned: DType) -> Term:
     if x.dtype in (UINT32, UINT64):  # OpenCV takes these types, but cannot cast to them
         amount = op("Gather", op.constant(np.arange(8 * unsigned.itemsize), unsigned), _held(op, count, INT32))
     else:
         amount = _held(op, count, unsigned)
-    return _narrowed(op, use, op("BitShift", op.cast(x, unsigned), amount, direction=direction), x.dtype)
+    return _narrowed(op, context, op("BitShift", op.cast(x, unsigned), amount, direction=direction), x.dtype)
 
 
-def _narrowed(op: Tape, use: Use, wide: Term, dtype: DType) -> Term:
+def _narrowed(op: Tape, context: NodeContext, wide: Term, dtype: DType) -> Term:
     result = op.cast(wide, dtype)
-    return op.keep_cast(result) if use.cast_follows and wide.dtype != dtype else result
+    return op.keep_cast(result) if context.cast_follows and wide.dtype != dtype else result
 
 
 def toward_zero(x: Interval, count: Interval) -> Interval:
     return Interval.spanning([*x, 0])
 
 
-def left_is_right_in_stock(op: Tape, use: Use, x: Term, count: Term) -> bool:
+def left_is_right_in_stock(op: Tape, context: NodeContext, x: Term, count: Term) -> bool:
     """tf2onnx shifts in an unsigned type, and has none for int64. ONNX Runtime has no kernel for uint16."""
     in_range = count.bounds.low >= 0 and count.bounds.high < 8 * x.dtype.itemsize
-    cast_back_is_kept = x.dtype.kind == "u" or not use.cast_follows
+    cast_back_is_kept = x.dtype.kind == "u" or not context.cast_follows
     return in_range and cast_back_is_kept and x.dtype not in (INT64, np.dtype(np.uint16))
 
 
-def right_is_right_in_stock(op: Tape, use: Use, x: Term, count: Term) -> bool:
+def right_is_right_in_stock(op: Tape, context: NodeContext, x: Term, count: Term) -> bool:
     keeps_sign = x.bounds.low >= 0 or x.dtype != np.int8  # which tf2onnx does not widen
-    return keeps_sign and left_is_right_in_stock(op, use, x, count)
+    return keeps_sign and left_is_right_in_stock(op, context, x, count)
 
 
 def _power(op: Tape, count: Term) -> Term:

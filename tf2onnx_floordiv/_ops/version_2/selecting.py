@@ -4,27 +4,27 @@ from __future__ import annotations
 
 import numpy as np
 
-from .intervals import Interval, hull
-from .shaping import as_column, concat, reshape, sizes
-from .tape import FLOAT32, INT32, INT64, Tape, Term, Use
+from ..intervals import Interval, hull
+from ..shaping import as_column, concat, reshape, sizes
+from ..tape import FLOAT32, INT32, INT64, NodeContext, Tape, Term
 
 _NEGATIVE_AXES_OPSET = 11
 
 
-def select_v2(op: Tape, use: Use, condition: Term, if_true: Term, if_false: Term) -> Term:
+def select_v2(op: Tape, context: NodeContext, condition: Term, if_true: Term, if_false: Term) -> Term:
     """Nothing of the branch not taken reaches the result."""
     return op("Where", condition, if_true, if_false)
 
 
-def select(op: Tape, use: Use, condition: Term, if_true: Term, if_false: Term) -> Term:
+def select(op: Tape, context: NodeContext, condition: Term, if_true: Term, if_false: Term) -> Term:
     """As SelectV2, but a vector of conditions picks whole rows."""
-    condition_rank, *branch_ranks = use.ranks
+    condition_rank, *branch_ranks = context.ranks
     if condition_rank == 1:
         condition = as_column(op, condition, if_true, next((r for r in branch_ranks if r is not None), None))
-    return select_v2(op, use, condition, if_true, if_false)
+    return select_v2(op, context, condition, if_true, if_false)
 
 
-def branches_are_finite(op: Tape, use: Use, condition: Term, *branches: Term) -> bool:
+def branches_are_finite(op: Tape, context: NodeContext, condition: Term, *branches: Term) -> bool:
     """Then 0 times the branch not taken is 0."""
     return all(x.known if x.array is None else np.isfinite(x.array).all() for x in branches)
 
@@ -33,7 +33,7 @@ def either_branch(condition: Interval, if_true: Interval | None, if_false: Inter
     return hull(if_true, if_false)
 
 
-def band_part(op: Tape, use: Use, x: Term, lower: Term, upper: Term) -> Term:
+def band_part(op: Tape, context: NodeContext, x: Term, lower: Term, upper: Term) -> Term:
     """x[i, j] where i - j <= lower and j - i <= upper, and 0 elsewhere. A negative limit is none."""
     shape = op("Shape", x)
     i, j = (op("Range", sizes(op, 0), op("Gather", shape, sizes(op, axis)), sizes(op, 1)) for axis in (-2, -1))
@@ -46,19 +46,19 @@ def band_part(op: Tape, use: Use, x: Term, lower: Term, upper: Term) -> Term:
     return op("Where", op("Or", *outside), op.constant(0, x.dtype), x)
 
 
-def matrix_is_finite(op: Tape, use: Use, x: Term, *limits: Term) -> bool:
-    return branches_are_finite(op, use, x, x)
+def matrix_is_finite(op: Tape, context: NodeContext, x: Term, *limits: Term) -> bool:
+    return branches_are_finite(op, context, x, x)
 
 
-def one_hot(op: Tape, use: Use, indices: Term, depth: Term, on: Term, off: Term) -> Term:
+def one_hot(op: Tape, context: NodeContext, indices: Term, depth: Term, on: Term, off: Term) -> Term:
     """`on` at each index and `off` elsewhere. A negative index, which ONNX would wrap, is sent past the end."""
-    is_scalar = use.ranks[0] == 0  # which ONNX's OneHot does not take
+    is_scalar = context.ranks[0] == 0  # which ONNX's OneHot does not take
     indices = op.cast(reshape(op, indices, [1]) if is_scalar else indices, INT64 if indices.dtype == INT64 else INT32)
-    depth, axis = op.cast(depth, indices.dtype), -1 if is_scalar else use.attributes["axis"]
+    depth, axis = op.cast(depth, indices.dtype), -1 if is_scalar else context.attributes["axis"]
     values = concat(op, reshape(op, off, [1]), reshape(op, on, [1]))
     if values.dtype == FLOAT32:
         rows = _rows(op, indices, depth, values, axis)
-    elif use.ranks[0] == 1 and axis != 0 and depth.array is not None:  # older runtimes' OneHot dies on no indices
+    elif context.ranks[0] == 1 and axis != 0 and depth.array is not None:  # older runtimes' OneHot dies on no indices
         is_on = op("Equal", reshape(op, indices, [-1, 1]), op.constant(np.arange(depth.bounds.low), indices.dtype))
         rows = op("Gather", values, op.cast(is_on, INT32))
     else:  # ONNX Runtime has OneHot for few types, and Gather for all
@@ -76,13 +76,13 @@ def _rows(op: Tape, indices: Term, depth: Term, values: Term, axis: int) -> Term
     return op("Slice", rows, op.constant([0], depth.dtype), depth, op.constant([axis], depth.dtype))
 
 
-def indices_are_inside(op: Tape, use: Use, indices: Term, depth: Term, on: Term, off: Term) -> bool:
+def indices_are_inside(op: Tape, context: NodeContext, indices: Term, depth: Term, on: Term, off: Term) -> bool:
     """For float32 tf2onnx uses ONNX's OneHot. For other types it gathers rows from a table of constants."""
     if indices.bounds.low < 0 or indices.dtype not in (INT32, INT64):
         return False
     if on.dtype == FLOAT32:
         return True
-    has_table = use.ranks[0] == 1 and on.dtype.kind != "O" and all(x.array is not None for x in (depth, on, off))
+    has_table = context.ranks[0] == 1 and on.dtype.kind != "O" and all(x.array is not None for x in (depth, on, off))
     return has_table and indices.bounds.high < depth.bounds.low
 
 

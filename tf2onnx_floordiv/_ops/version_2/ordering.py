@@ -2,51 +2,51 @@
 
 from __future__ import annotations
 
-from .intervals import MAX_DIMENSION, Interval
-from .shaping import reshape
-from .tape import FLOAT64, INT64, UINT32, UINT64, DType, Tape, Term, Use
+from ..intervals import MAX_DIMENSION, Interval
+from ..shaping import reshape
+from ..tape import FLOAT64, INT64, UINT32, UINT64, DType, NodeContext, Tape, Term
 
 _WHOLE_FLOAT32 = Interval(-(2**24), 2**24)  # every integer in it is a float32
 _OR_EQUAL_OPSET = 12
 
 
-def less(op: Tape, use: Use, a: Term, b: Term) -> Term:
+def less(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
     """a < b."""
     return op("Less", _sortable(op, a), _sortable(op, b))
 
 
-def greater(op: Tape, use: Use, a: Term, b: Term) -> Term:
+def greater(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
     """a > b."""
     return op("Greater", _sortable(op, a), _sortable(op, b))
 
 
-def less_equal(op: Tape, use: Use, a: Term, b: Term) -> Term:
+def less_equal(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
     """Not a > b."""
-    return op("Not", greater(op, use, a, b))
+    return op("Not", greater(op, context, a, b))
 
 
-def greater_equal(op: Tape, use: Use, a: Term, b: Term) -> Term:
+def greater_equal(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
     """Not a < b."""
-    return op("Not", less(op, use, a, b))
+    return op("Not", less(op, context, a, b))
 
 
-def one_side_is_small(op: Tape, use: Use, a: Term, b: Term) -> bool:
+def one_side_is_small(op: Tape, context: NodeContext, a: Term, b: Term) -> bool:
     """Rounding never carries a large number past a small one."""
     return min(a.bounds.magnitude, b.bounds.magnitude) < _WHOLE_FLOAT32.high
 
 
-def or_equal_is_native(op: Tape, use: Use, a: Term, b: Term) -> bool:
-    return op.opset >= _OR_EQUAL_OPSET or one_side_is_small(op, use, a, b)
+def or_equal_is_native(op: Tape, context: NodeContext, a: Term, b: Term) -> bool:
+    return op.opset >= _OR_EQUAL_OPSET or one_side_is_small(op, context, a, b)
 
 
-def top_k(op: Tape, use: Use, x: Term, k: Term) -> tuple[Term, Term]:
+def top_k(op: Tape, context: NodeContext, x: Term, k: Term) -> tuple[Term, Term]:
     """The k largest along the last axis, and their indices. Of equal values the first comes first."""
     keys = _sortable(op, x)
     values, indices = op.outputs("TopK", (keys.dtype, INT64), keys, reshape(op, op.cast(k, INT64), [1]))
-    return _from_sortable(op, values, x.dtype), op.cast(indices, use.result_types[1])
+    return _from_sortable(op, values, x.dtype), op.cast(indices, context.result_types[1])
 
 
-def fits_float32(op: Tape, use: Use, x: Term, k: Term) -> bool:
+def fits_float32(op: Tape, context: NodeContext, x: Term, k: Term) -> bool:
     return x.dtype.kind != "f" and _WHOLE_FLOAT32.holds(*x.bounds)
 
 

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 
-from .intervals import Interval
-from .tape import DType, Tape, Term, Use
+from ..intervals import Interval
+from ..tape import DType, NodeContext, Tape, Term
 
 
-def cast(op: Tape, use: Use, x: Term) -> Term:
+def cast(op: Tape, context: NodeContext, x: Term) -> Term:
     """The Cast itself, set apart from the next one, since older ONNX Runtimes merge the two as well."""
-    result = op.cast(x, use.result_types[0])
-    return op.keep_cast(result) if use.cast_follows else result
+    result = op.cast(x, context.result_types[0])
+    return op.keep_cast(result) if context.cast_follows else result
 
 
-def nothing_is_lost(op: Tape, use: Use, x: Term) -> bool:
-    target = use.result_types[0]
-    return not use.cast_follows or target.kind not in "iuf" or is_lossless(x, target)
+def nothing_is_lost(op: Tape, context: NodeContext, x: Term) -> bool:
+    target = context.result_types[0]
+    return not context.cast_follows or target.kind not in "iuf" or is_lossless(x, target)
 
 
 def is_lossless(x: Term, target: DType) -> bool:

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import numpy as np
 
-from .shaping import filled, reduce, reshape
-from .tape import INT64, Tape, Term, Use
+from ..shaping import filled, reduce, reshape
+from ..tape import INT64, NodeContext, Tape, Term
 
 
-def scatter_nd(op: Tape, use: Use, indices: Term, updates: Term, shape: Term) -> Term:
+def scatter_nd(op: Tape, context: NodeContext, indices: Term, updates: Term, shape: Term) -> Term:
     """Updates at one index add up. In tf2onnx the last one wins."""
     zeros = filled(op, op.cast(shape, INT64), 0, updates.dtype)
     return op("ScatterND", zeros, op.cast(indices, INT64), updates, reduction="add")
 
 
-def indices_are_distinct(op: Tape, use: Use, indices: Term, *_: Term) -> bool:
+def indices_are_distinct(op: Tape, context: NodeContext, indices: Term, *_: Term) -> bool:
     if indices.array is None or not indices.array.size:
         return False
     rows = indices.array.reshape(-1, indices.array.shape[-1])
     return len(np.unique(rows, axis=0)) == len(rows)
 
 
-def sparse_cross_entropy(op: Tape, use: Use, logits: Term, labels: Term) -> tuple[Term, Term]:
+def sparse_cross_entropy(op: Tape, context: NodeContext, logits: Term, labels: Term) -> tuple[Term, Term]:
     """-log_softmax at each label, and its gradient. tf2onnx takes the log of a softmax, which may be 0."""
     logs, column = op("LogSoftmax", logits, axis=1), reshape(op, op.cast(labels, INT64), [-1, 1])
     picked = op("GatherElements", logs, column, axis=1)
@@ -29,7 +29,7 @@ def sparse_cross_entropy(op: Tape, use: Use, logits: Term, labels: Term) -> tupl
     return op("Neg", reshape(op, picked, [-1])), op("ScatterElements", op("Exp", logs), column, less_one, axis=1)
 
 
-def adjust_saturation(op: Tape, use: Use, rgb: Term, factor: Term) -> Term:
+def adjust_saturation(op: Tape, context: NodeContext, rgb: Term, factor: Term) -> Term:
     """Each channel's distance from the brightest is scaled, until the darkest reaches 0. tf2onnx swaps channels."""
     zero = op.constant(0, rgb.dtype)
     top = reduce(op, "ReduceMax", rgb, -1, keepdims=True)

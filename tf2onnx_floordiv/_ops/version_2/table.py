@@ -1,0 +1,80 @@
+"""The rows that version 2 adds to the table."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from ..intervals import first, rounded, unbounded
+from ..operation import FLOATS, INTEGERS, BoundsRule, Operation, Recipe
+from ..tape import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, STRING, UINT32, UINT64, DType
+from . import casts, floats, layers, ordering, segments, selecting, shifts
+
+_INDICES = (INT32, INT64)
+_WIDE = (*_INDICES, UINT32, UINT64)  # a narrower integer is a float32 too
+_NARROW = tuple(dtype for dtype in INTEGERS if dtype not in _WIDE)
+
+
+def _row(
+    tf_op: str, types: tuple[DType, ...], recipe: Recipe, least_opset: int, *bounds: BoundsRule, **options: Any
+) -> Operation:
+    return Operation(options.pop("name", tf_op), (tf_op,), types, recipe, bounds, least_opset, version=2, **options)
+
+
+_select = functools.partial(_row, typed_by=1, stock_is_right=selecting.branches_are_finite)
+VERSION_2 = (
+    _select("Select", FLOATS, selecting.select, 9, selecting.either_branch),
+    _select("SelectV2", FLOATS, selecting.select_v2, 9, selecting.either_branch),
+    _row("Less", _WIDE, ordering.less, 9, unbounded, stock_is_right=ordering.one_side_is_small),
+    _row("Greater", _WIDE, ordering.greater, 9, unbounded, stock_is_right=ordering.one_side_is_small),
+    _row("LessEqual", _WIDE, ordering.less_equal, 9, unbounded, stock_is_right=ordering.or_equal_is_native),
+    _row("GreaterEqual", _WIDE, ordering.greater_equal, 9, unbounded, stock_is_right=ordering.or_equal_is_native),
+    _row(
+        "TopKV2", (*_WIDE, FLOAT64), ordering.top_k, 11, first, ordering.position, stock_is_right=ordering.fits_float32
+    ),
+    _row(
+        "OneHot",
+        (*INTEGERS, *FLOATS, BOOL, STRING),
+        selecting.one_hot,
+        9,
+        selecting.on_or_off,
+        stock_is_right=selecting.indices_are_inside,
+        typed_by=2,
+        attributes=("axis",),
+    ),
+    _row("FloorMod", FLOATS, floats.floor_mod, 10, unbounded, name="FloatFloorMod"),
+    _row("FloorDiv", (FLOAT16,), floats.floor_div, 7, unbounded, name="FloatFloorDiv"),
+    _row("Range", (FLOAT32, FLOAT64), floats.arange, 11, unbounded),
+    _row("LeftShift", INTEGERS, shifts.left_shift, 11, unbounded, stock_is_right=shifts.left_is_right_in_stock),
+    _row(
+        "RightShift",
+        INTEGERS,
+        shifts.right_shift,
+        11,
+        shifts.toward_zero,
+        stock_is_right=shifts.right_is_right_in_stock,
+    ),
+    _row("Cast", (*INTEGERS, *FLOATS), casts.cast, 7, rounded, stock_is_right=casts.nothing_is_lost),
+    _row("MatrixBandPart", FLOATS, selecting.band_part, 11, unbounded, stock_is_right=selecting.matrix_is_finite),
+    _row(
+        "ScatterNd",
+        (FLOAT32, FLOAT64, *INTEGERS),
+        layers.scatter_nd,
+        16,
+        unbounded,
+        stock_is_right=layers.indices_are_distinct,
+        typed_by=1,
+    ),
+    _row("SparseSoftmaxCrossEntropyWithLogits", FLOATS, layers.sparse_cross_entropy, 11, unbounded, unbounded),
+    _row("AdjustSaturation", (FLOAT32,), layers.adjust_saturation, 11, unbounded),
+    *(
+        _row(
+            kind.tf_op,
+            (*FLOATS, *_INDICES, *(_NARROW if kind.reduction in ("Max", "Min") else ())),
+            kind.recipe,
+            11,
+            unbounded,
+        )
+        for kind in segments.SEGMENT_OPS
+    ),
+)
