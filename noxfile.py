@@ -1,10 +1,11 @@
 """The checks of CI: lint, and the suite on the three supported stacks."""
 
 import glob
+from pathlib import Path
 
 import nox
 
-nox.options.sessions = ["lint", "tests", "downstream"]
+nox.options.sessions = ["lint", "tests", "downstream", "webgpu"]
 nox.options.error_on_missing_interpreters = True
 nox.options.default_venv_backend = "venv"  # virtualenv no longer makes Python 3.9 environments
 
@@ -38,6 +39,19 @@ def downstream(session: nox.Session) -> None:
     session.install(*STACKS["newest"][1].split(), *tools, "--editable", ".[test]")
     session.install("--no-deps", "openvino==2026.5.1")  # this leaves its telemetry out
     session.run("pytest", "-n", "2", *glob.glob("tests/downstream/test_*.py"), *session.posargs)
+
+
+@nox.session(python=STACKS["newest"][0])
+def webgpu(session: nox.Session) -> None:
+    """Every recipe on ONNX Runtime's WebGPU provider, without a graphics card. Needs micromamba and libvulkan1."""
+    session.install(*STACKS["newest"][1].split(), "onnxruntime-ep-webgpu==0.4.0", "--editable", ".[test]")
+    driver = Path(session.create_tmp(), "lavapipe").resolve()
+    session.run(
+        "micromamba", "create", "-qy", "-p", str(driver), "-c", "conda-forge", "mesa-lavapipe>=26.2", external=True
+    )
+    session.env["VK_DRIVER_FILES"] = str(next(driver.glob("share/vulkan/icd.d/lvp_icd.*.json")))
+    session.env["ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"] = "1"
+    session.run("pytest", "-n", "2", "tests/accelerators/test_accelerators.py", *session.posargs)
 
 
 @nox.session(python=STACKS["oldest"][0])

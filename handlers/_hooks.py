@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import logging
 import sys
 from collections import Counter
@@ -12,26 +13,28 @@ from typing import Any
 import onnx
 
 from .._about import NAME, OPSET_VERSIONS, VERSION, VERSION_KEY, Error
+from .._graph.files import graphs_in
 from .._lower.export import finish
 from .._ops.operation import MIN_OPSET
 from .._ops.table import BY_MARK
 from .._switch import active_version, enabled, plain_errors
-from . import _inlining, _shapes
+from . import _guesses, _inlining, _shapes, _workaround
 from ._marking import Handlers
 
 OPSET = onnx.helper.make_opsetid(NAME, 1)
 _EXACT = "_tf2onnx_floordiv"  # the version that mapped a Graph; it survives the optimizers' copies
-_GRAPH_NEEDS = (
-    "make_graph",
-    "make_model",
-    "extra_opset",
-    "input_names",
-    "get_rank",
-    "get_shape",
-    "get_dtype",
-    "is_target",
-    "dump_node_statistics",
-)
+# All that we patch, and what we ask of a Graph.
+_NEEDS = {
+    "tfonnx": ("tensorflow_onnx_mapping", "Graph"),
+    "tfonnx.Graph": (
+        *("make_graph", "make_model", "get_shape", "get_dtype"),
+        *("extra_opset", "input_names", "get_rank", "is_target", "dump_node_statistics"),
+    ),
+    "tf_loader": ("tf_optimize",),
+    "tf_utils": ("TF_TO_ONNX_DTYPE",),
+}
+# A patched function is of no use unless its module still calls it by this name.
+_CALLED = {"tfonnx": "tensorflow_onnx_mapping", "tf_loader": "tf_optimize"}
 
 _logger = logging.getLogger(NAME)
 _logger.setLevel(_logger.level or logging.INFO)
@@ -45,7 +48,7 @@ def unsupported(what: str) -> Error:
 
 
 def install(tfonnx: ModuleType) -> None:
-    _check_hook_points(tfonnx)
+    _check_hook_points()
     graph_class = tfonnx.Graph
     map_nodes, make_graph, make_model = tfonnx.tensorflow_onnx_mapping, graph_class.make_graph, graph_class.make_model
     if hasattr(map_nodes, _EXACT):
@@ -60,9 +63,11 @@ def install(tfonnx: ModuleType) -> None:
         version = active_version(_named_version(g))  # here, because tf2onnx's Python API swallows what a handler raises
         if g.opset < MIN_OPSET:
             raise Error(f"{NAME} needs opset {MIN_OPSET} or newer, not {g.opset}")
-        handlers = Handlers(ops_mapping, version)
+        handlers = Handlers(g, ops_mapping, version)
+        handlers.warn_of_divisions_left(g)
         mapped, unmapped, failures = map_nodes(g, handlers, *args, **kwargs)
         failures += handlers.convert_deferred(g)
+        _workaround.replace(g)
         setattr(g, _EXACT, version)
         if g.parent_graph is None and not getattr(g, "_is_subgraph", False):
             _log_count(g, version)
@@ -75,14 +80,17 @@ def install(tfonnx: ModuleType) -> None:
         if hasattr(g, _EXACT) and g.parent_graph is None:
             # tf2onnx makes an input of every placeholder, whether or not the user listed it.
             fed = [*g.input_names, *(node.output[0] for node in g.get_nodes() if node.is_graph_input())]
-            if finish(graph, g.opset, fed, g.is_target):
+            if finish(graph, g.opset, fed, g.is_target, bool(_guesses.shapeless_inputs(g))):
                 _shapes.remember_steps(g, graph)
         return graph
 
     @functools.wraps(make_model)
+    @plain_errors()
     def make_stamped_model(g: Any, *args: Any, **kwargs: Any) -> onnx.ModelProto:
         model: onnx.ModelProto = make_model(g, *args, **kwargs)
         if hasattr(g, _EXACT):
+            if any(node.op_type in BY_MARK for graph, _ in graphs_in(model.graph) for node in graph.node):
+                raise unsupported("a call of Graph.make_graph in Graph.make_model")
             for opset in [opset for opset in model.opset_import if _is_ours(opset)]:
                 model.opset_import.remove(opset)
             model.metadata_props.add(key=NAME, value=VERSION)
@@ -94,15 +102,21 @@ def install(tfonnx: ModuleType) -> None:
     graph_class.make_graph, graph_class.make_model = make_exact_graph, make_stamped_model
     _shapes.extend(graph_class)
     _inlining.install(sys.modules["tf2onnx.tf_loader"])
+    _guesses.install(sys.modules["tf2onnx.tf_utils"])
 
 
-def _check_hook_points(tfonnx: ModuleType) -> None:
-    for name in ("tensorflow_onnx_mapping", "Graph"):
-        if not hasattr(tfonnx, name):
-            raise unsupported(f"tfonnx.{name}")
-    for name in _GRAPH_NEEDS:
-        if not hasattr(tfonnx.Graph, name):
-            raise unsupported(f"Graph.{name}")
+def _check_hook_points() -> None:
+    for path, names in _NEEDS.items():
+        module, _, member = path.partition(".")
+        owner = sys.modules.get(f"tf2onnx.{module}")
+        for name in names:
+            if not hasattr(getattr(owner, member) if member else owner, name):
+                raise unsupported(f"{path}.{name}")
+    for module, name in _CALLED.items():
+        members = vars(sys.modules[f"tf2onnx.{module}"]).items()
+        callers = (inspect.unwrap(member) for key, member in members if key != name and inspect.isfunction(member))
+        if not any(name in caller.__code__.co_names for caller in callers if inspect.isfunction(caller)):
+            raise unsupported(f"a call of {module}.{name}")
 
 
 def _is_ours(opset: onnx.OperatorSetIdProto) -> bool:

@@ -6,10 +6,12 @@ import functools
 from types import ModuleType
 from typing import Any
 
+from .._about import NAME
 from .._switch import enabled, plain_errors
 
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 _KEEP_AS_CALL = ("_XlaMustCompile", "_noinline")  # Keras 2 sets these on a grouped convolution
+_LEAST_NODES = 4  # TensorFlow does not optimize a smaller graph
 
 
 def install(tf_loader: ModuleType) -> None:
@@ -33,6 +35,8 @@ def _inlinable(graph_def: Any) -> Any:
     for attributes in _compiled(copy):
         for name in set(_KEEP_AS_CALL).intersection(attributes):
             del attributes[name]
+    for number in range(len(copy.node), _LEAST_NODES):
+        copy.node.add(name=f"{NAME}/filler_{number}", op="NoOp")
     return copy
 
 

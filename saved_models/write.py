@@ -139,6 +139,23 @@ def phase_wrap(phase: tf.Tensor) -> Any:
     return phase % (2 * np.pi)
 
 
+def subsampled(features: tf.Tensor, lengths: tf.Tensor, divide: Function) -> Any:
+    """A strided convolution and then a pool, with their lengths computed as RETURNN computes them."""
+    features = tf.nn.conv1d(features, ramp(3, 2, 2), stride=2, padding="SAME")
+    features = tf.nn.max_pool1d(features, 3, 3, "SAME")
+    return {"frames": features, "frame_counts": -divide(divide(-lengths, 2), 3)}
+
+
+@golden([floats(None, None, 2), ints(None)], [[ramp(3, 18, 2), [18, 12, 7]]], wrong_on_stock=True)
+def workaround_lengths(features: tf.Tensor, lengths: tf.Tensor) -> Any:
+    # The remainder's `!= 0` is True in a TensorFlow 1 graph, which leaves a 1.
+    return subsampled(features, lengths, lambda a, b: tf.where(a * b >= 0, a // b, -abs(a) // abs(b) - 1))
+
+
+# Where TensorFlow is not the specification: what a model stands for, which gives its stored answers.
+MEANT = {"workaround_lengths": lambda features, lengths: subsampled(features, lengths, tf.math.floordiv)}
+
+
 def as_lists(tensors: dict[str, tf.Tensor]) -> dict[str, Any]:
     return {name: tensor.numpy().tolist() for name, tensor in sorted(tensors.items())}
 
@@ -153,8 +170,9 @@ def write(name: str) -> None:
     records = []
     for case in cases:
         inputs = {n: tf.constant(v, spec.dtype) for n, v, spec in zip(function.__code__.co_varnames, case, specs)}
-        outputs = loaded.signatures["serving_default"](**inputs)
+        outputs = MEANT.get(name, loaded.signatures["serving_default"])(**inputs)
         records.append({"inputs": as_lists(inputs), "outputs": as_lists(outputs)})
+    facts = facts | {"has_workaround": True} if name in MEANT else facts
     (HERE / name / "cases.json").write_text(json.dumps({**facts, "cases": records}) + "\n")
 
 

@@ -11,12 +11,12 @@ def _pool():
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
-def _run(model, feeds, optimize):
+def _run(model, feeds, optimize, threads):
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads = threads
     if not optimize:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     try:
@@ -37,6 +37,7 @@ def in_child(function, *arguments):
         raise
 
 
-def run(model, feeds, optimize=True):
-    """Raises RuntimeError if the runtime fails or dies."""
-    return in_child(_run, model.SerializeToString() if hasattr(model, "graph") else str(model), feeds, optimize)
+def run(model, feeds, optimize=True, threads=0):
+    """Raises RuntimeError if the runtime fails or dies. 0 threads is the runtime's default."""
+    source = model.SerializeToString() if hasattr(model, "graph") else str(model)
+    return in_child(_run, source, feeds, optimize, threads)

@@ -24,9 +24,10 @@ SAVED = ROOT / "saved_models"
 GOLDEN = {path.parent.name: json.loads(path.read_text()) for path in sorted(SAVED.glob("*/cases.json"))}
 VERSIONS = {name: golden.get("version", 1) for name, golden in GOLDEN.items()}  # the least that is exact
 WRONG_ON_STOCK = [name for name, golden in GOLDEN.items() if golden["wrong_on_stock"]]
+WITH_WORKAROUND = [name for name, golden in GOLDEN.items() if golden.get("has_workaround")]  # TensorFlow is wrong
 TOUCHED = [name for name in WRONG_ON_STOCK if VERSIONS[name] == 1]  # by the division bug
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
-PORTABLE = {"Div", "Add", "Sub", "Mul", "Less", "Greater", "Equal", "Xor", "Cast", "CastLike"}
+PORTABLE = {"Div", "Add", "Sub", "Mul", "Less", "Greater", "Equal", "Cast", "Min", "Max"}
 ORT_VERSION = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
 FLOOR_IS_BROKEN = ORT_VERSION < (1, 15)  # for NaN, and from 2**31 up
 RUNNABLE = [name for name in INTEGERS if ORT_VERSION >= (1, 21) or name not in ("uint32", "uint64")]
@@ -86,7 +87,7 @@ def save(model, path):
 
 
 def workaround(a, b, test_remainder=lambda r: tf.not_equal(r, 0)):
-    step = tf.cast(test_remainder(abs(a) % abs(b)), tf.int32)
+    step = tf.cast(test_remainder(abs(a) % abs(b)), tf.convert_to_tensor(a).dtype)
     return tf.where(a * b >= 0, a // b, -abs(a) // abs(b) - step)
 
 

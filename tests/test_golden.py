@@ -2,7 +2,19 @@ import onnx
 import pytest
 import tensorflow as tf
 from child import run
-from helpers import GOLDEN, SAVED, agree, as_lists, golden_cases, golden_export, ints, matches_golden, operators, stamp
+from helpers import (
+    GOLDEN,
+    SAVED,
+    WITH_WORKAROUND,
+    agree,
+    as_lists,
+    golden_cases,
+    golden_export,
+    ints,
+    matches_golden,
+    operators,
+    stamp,
+)
 
 import tf2onnx_floordiv
 
@@ -14,7 +26,7 @@ def test_export_matches_stored_values_and_live_tensorflow(name):
         results = loaded.signatures["serving_default"](**{key: tf.constant(x) for key, x in inputs.items()})
         actual = run(golden_export(name), inputs)
         assert agree(actual, stored)
-        assert agree(actual, [results[key].numpy() for key in sorted(results)])
+        assert agree(actual, [results[key].numpy() for key in sorted(results)]) == (name not in WITH_WORKAROUND)
     model = onnx.load(str(golden_export(name)))
     onnx.checker.check_model(model, full_check=True)
     assert stamp(model) == tf2onnx_floordiv.__version__

@@ -41,7 +41,7 @@ def test_golden_models(name, tmp_path):
         (lambda a, b: (tf.size(a) + 3) // 4, {"floordiv": "safe"}),
         (lambda a, b: (8 - tf.size(a) % 8) % 8, {"mod": "safe", "mod_1": "safe"}),
         (workaround, dict.fromkeys(["floordiv", "floordiv_1", "mod"], "compensated")),
-        (lambda a, b: workaround(a, 3, lambda r: True), dict.fromkeys(["floordiv", "floordiv_1"], "compensated")),
+        (lambda a, b: workaround(a, 3, lambda r: True), {"SelectV2": "at_risk"}),
     ],
 )
 def test_sorting(function, expected, tmp_path):

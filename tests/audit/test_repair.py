@@ -113,12 +113,23 @@ def test_tensorflows_mod_is_made_to_truncate(tmp_path):
     assert as_lists(run(repaired(model, tmp_path), [A, B])) == [TRUNCATE_MOD]
 
 
-@pytest.mark.parametrize("test_remainder", [lambda r: tf.not_equal(r, 0), lambda r: True])
-def test_the_workaround_keeps_its_answers_beside_a_plain_division(test_remainder, tmp_path):
+def test_the_workaround_keeps_its_answers_beside_a_plain_division(tmp_path):
     a, b = np.append(A, ints(-70001)), np.append(B, ints(60000))  # a * b wraps in the last pair
-    model = export(lambda a, b: (workaround(a, b, test_remainder), a // b), a, b, stock=True)
+    model = export(lambda a, b: (workaround(a, b), a // b), a, b, stock=True)
     before, after = run(model, [a, b]), run(repaired(model, tmp_path), [a, b])
     assert as_lists(after) == [before[0].tolist(), (a // b).tolist()]
+
+
+@pytest.mark.parametrize("name", ["mod", "padding"])
+@pytest.mark.parametrize("dtype", [tf.int32, tf.int64], ids=["int32", "int64"])
+def test_a_repair_is_final_where_a_recipe_hides_a_bound(dtype, name, tmp_path):
+    def function(a):
+        return tf.math.floormod(4 - (tf.size(a, dtype) - 3) % 4, 4, name=name), (4 - a % 4) // 3
+
+    new = repaired(export(function, A, stock=True), tmp_path)
+    assert audit(tmp_path / "new.onnx")
+    for size in range(6):
+        assert_same(run(new, [A[:size]]), in_tensorflow(function, A[:size]))
 
 
 def test_the_command_lists_what_it_changed_and_left(tmp_path):

@@ -24,7 +24,9 @@ OF_DATA = {
     "largest constant": lambda a, b: a // a.dtype.max + b,
     "lifted": lambda a, b: (a % 8 - 5) // 3 + b,
 }
-RUN_TIME = ("ceildiv", "run-time remainder", "run-time positive", "run-time truncated", "hidden one")
+# The int64 cases that tract does not take: at any opset, and at those without Where.
+OF_EITHER_SIGN = ("ceildiv", "run-time remainder", "hidden one")
+NEED_WHERE = ("run-time positive", "run-time truncated", "largest constant")
 LENGTHS = {
     "ceil": lambda t, c: -(-t // 3),
     "valid": lambda t, c: (t - 3) // 2 + 1,
@@ -68,7 +70,8 @@ def check(function, arrays, tmp_path, specs=None, **options):
 @pytest.mark.parametrize("name", OF_DATA)
 def test_divisions_of_data(name, dtype, opset, tmp_path):
     found = check(OF_DATA[name], [np.array(A, dtype), np.array(B, dtype)], tmp_path, opset=opset)
-    if dtype == "int64" and opset < 15 and (name in RUN_TIME or (name, opset) == ("largest constant", 7)):
+    is_limit = name in OF_EITHER_SIGN or (opset == 7 and name in NEED_WHERE)
+    if dtype == "int64" and is_limit:
         found = {tool: problem for tool, problem in found.items() if not tool.startswith("tract")}
     assert found == {}
 

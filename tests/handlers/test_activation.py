@@ -9,10 +9,11 @@ import pytest
 import tensorflow as tf
 import tf2onnx
 from child import run
-from helpers import SAVED, as_lists, cli, export, ints, operators, python, stamp, workaround
+from helpers import SAVED, as_lists, cli, export, ints, operators, python, stamp
 
 import tf2onnx_floordiv
 from tf2onnx_floordiv import Error
+from tf2onnx_floordiv.handlers._hooks import install
 
 A, B = ints(3, 7, 10), ints(3)
 RIGHT, WRONG = [[1, 3, 4]], [[1, 2, 3]]
@@ -198,29 +199,38 @@ def warnings_of(caplog, function, **options):
     return [r.getMessage() for r in caplog.records if r.name == "tf2onnx_floordiv" and r.levelno == logging.WARNING]
 
 
-@pytest.mark.parametrize("opset", [7, 11, 15])
+def test_a_division_that_is_left_to_another_handler_is_named(caplog):
+    (message,) = warnings_of(caplog, ceildiv, custom_op_handlers={"FloorDiv": (lambda *_: None, ["Div"])})
+    assert "FloorDiv node 'floordiv' is left to a handler that is not ours" in message
+
+
+@pytest.mark.parametrize(("module", "expected"), [("tf2onnx.ops.math", RIGHT), ("vendored.math", WRONG)])
+def test_handlers_that_moved_are_replaced_or_named(module, expected, monkeypatch, caplog):
+    monkeypatch.setattr(tf2onnx.onnx_opset.math.FloorDiv.version_6.__func__, "__module__", module)
+    assert answer(export(ceildiv, A, B)) == expected
+    assert (f"the handler comes from {module}" in caplog.text) == (expected == WRONG)
+
+
 @pytest.mark.parametrize(
-    "function",
+    ("owner", "name", "lacking"),
     [
-        workaround,
-        lambda a, b: workaround(a, b, lambda remainder: True),
-        lambda a, b: workaround(a, -3),
-        lambda a, b: workaround(-7, b),
-        lambda a, b: tf.cond(b[0] > 0, lambda: -workaround(-a, b), lambda: a),
+        (tf2onnx.tf_loader, "tf_optimize", "tf_loader.tf_optimize"),
+        (tf2onnx.tf_utils, "TF_TO_ONNX_DTYPE", "tf_utils.TF_TO_ONNX_DTYPE"),
+        (tf2onnx.graph.Graph, "get_shape", "tfonnx.Graph.get_shape"),
+        (tf2onnx.tfonnx, "process_parsed_graph", "a call of tfonnx.tensorflow_onnx_mapping"),
     ],
+    ids=lambda part: part if isinstance(part, str) else "",
 )
-def test_the_workaround_gets_a_warning_with_node_and_cure(function, opset, caplog):
-    (message,) = warnings_of(caplog, function, opset=opset)
-    assert "floordiv_1'" in message
-    assert "Remove the workaround" in message
-    assert "onnx_export=False" in message
+def test_each_hook_is_checked(owner, name, lacking, monkeypatch):
+    monkeypatch.delattr(owner, name)
+    with pytest.raises(Error, match=f"lacks {lacking},"):
+        install(tf2onnx.tfonnx)
 
 
-@pytest.mark.parametrize(
-    "function", [ceildiv, lambda a, b: -abs(a) // abs(b) - 1, lambda a, b: tf.where(a > 0, a // b, -a // b - 1)]
-)
-def test_ordinary_formulas_get_no_warning(function, caplog):
-    assert warnings_of(caplog, function) == []
+def test_a_model_that_still_holds_a_mark_is_not_stamped(monkeypatch):
+    monkeypatch.setattr(tf2onnx.graph.Graph, "make_graph", tf2onnx.graph.Graph.make_graph.__wrapped__)
+    with pytest.raises(Error, match=r"lacks a call of Graph\.make_graph"):
+        export(ceildiv, A, B)
 
 
 def test_a_constant_zero_divisor_gets_a_warning(caplog):

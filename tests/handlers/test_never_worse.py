@@ -8,7 +8,19 @@ import pytest
 import tensorflow as tf
 import tf2onnx
 from child import run
-from helpers import as_lists, assert_exact, export, frozen, ints, operators, save, with_default
+from helpers import (
+    as_lists,
+    assert_exact,
+    assert_same,
+    export,
+    frozen,
+    in_tensorflow,
+    ints,
+    operators,
+    save,
+    with_default,
+)
+from version_2 import V2
 
 from tf2onnx_floordiv import audit, repair
 
@@ -94,3 +106,91 @@ def test_a_compiled_function_is_inlined(tmp_path):
     x, spec = np.ones((1, 5, 4), np.float32), tf.TensorSpec([None, None, 4])
     assert any("PartitionedCall" in op_type for op_type in operators(export(function, spec, stock=True)))
     assert as_lists(run(export(function, spec), [x])) == [y.numpy().tolist() for y in function(x)]
+
+
+def in_a_branch(function, *constants):
+    def model(p):
+        captured = list(map(tf.constant, constants))
+        return tf.cond(p, lambda: function(*captured), lambda: captured[0])
+
+    return model
+
+
+def padding_in_a_branch(p, x):
+    n = tf.shape(x)[1]
+    return tf.cond(p, lambda: -n % 4, lambda: n)
+
+
+COMPILED = tf.function(lambda a: a // 3, jit_compile=True, autograph=False)
+TRUE, EYE, f32 = np.array(True), np.eye(3, dtype=np.float32), np.float32
+ROWS = [np.array([True, False, True]), EYE + 2, EYE]
+
+
+def shapeless(dtype):
+    return tf.TensorSpec(None, dtype)
+
+
+# The least version that is right, the function, its inputs, and how they are declared if not with open sizes.
+SURROUNDINGS = {
+    "two constants in a branch": (1, in_a_branch(lambda a, b: a % b, 1, 3), [TRUE], None),
+    "their quotient, multiplied": (1, in_a_branch(lambda a, b: a // b * 7, 1, 3), [TRUE], None),
+    "a one that the runtime finds": (1, in_a_branch(lambda a, b: a * a % b, 1, 3), [TRUE], None),
+    "a fixed size in a branch": (
+        1,
+        padding_in_a_branch,
+        [TRUE, np.ones((2, 7), f32)],
+        [TRUE, tf.TensorSpec([None, 7])],
+    ),
+    "narrowed, without a shape": (1, lambda x: tf.cast(x, tf.int16) // 2, [ints(4, 9)], [shapeless("int32")]),
+    "a compiled call alone": (1, lambda a: COMPILED(a), [ints(-7)], None),
+    "casts, without a shape": (2, lambda x: tf.cast(tf.cast(x * 255, tf.uint8), f32), [f32([0, 1])], [shapeless(f32)]),
+    "through bfloat16": (2, lambda x: tf.cast(tf.cast(x, tf.bfloat16), f32), [f32([131072, 2**-30])], None),
+    "a bfloat16 remainder": (2, lambda x: tf.cast(tf.cast(x, tf.bfloat16) % 7, f32), [f32([131072])], None),
+    "rows, without a shape": (2, lambda *x: tf.compat.v1.where(*x), ROWS, [shapeless("bool"), EYE, EYE]),
+    "rows of integers": (
+        2,
+        lambda c, *x: tf.compat.v1.where(c, *(tf.cast(y, tf.int32) for y in x)),
+        ROWS,
+        [shapeless("bool"), EYE, EYE],
+    ),
+    "a band, without a shape": (2, lambda x: tf.linalg.band_part(x, 0, 1), [EYE + 1], [shapeless(f32)]),
+    "empty segment ids": (
+        2,
+        lambda *x: tf.math.unsorted_segment_sum(*x, 3),
+        [np.ones((2, 0, 2), f32), np.ones((2, 0), np.int32)],
+        None,
+    ),
+}
+
+
+@pytest.mark.parametrize("opset", [13, 15])
+@pytest.mark.parametrize("name", SURROUNDINGS)
+def test_surroundings_that_once_made_a_recipe_wrong(name, opset, tmp_path):
+    least, function, inputs, declared = SURROUNDINGS[name]
+    for options in [{}, V2][least - 1 :]:
+        model = export(function, *(declared or inputs), opset=opset, **options)
+        assert_same(run(model, inputs), in_tensorflow(function, *inputs))
+        assert audit(save(model, tmp_path / "model.onnx"))
+
+
+@pytest.mark.parametrize("name", list(SURROUNDINGS)[:4])
+def test_audit_and_repair_know_constants_in_a_branch(name, tmp_path):
+    _, function, inputs, declared = SURROUNDINGS[name]
+    assert not audit(save(export(function, *(declared or inputs), stock=True), tmp_path / "stock.onnx"))
+    repair(tmp_path / "stock.onnx", tmp_path / "new.onnx")
+    assert_same(run(tmp_path / "new.onnx", inputs), in_tensorflow(function, *inputs))
+    assert audit(tmp_path / "new.onnx")
+
+
+@pytest.mark.parametrize("name", ["scatter_nd", "add", "sub", "max", "min"])
+def test_scatters_do_not_race(name):
+    def function(i, x):
+        if name == "scatter_nd":
+            return tf.scatter_nd(i, x, [50, 256])
+        return getattr(tf, f"tensor_scatter_nd_{name}")(x[:50], i, x)
+
+    random = np.random.default_rng(0)
+    inputs = [random.integers(50, size=(1000, 1)), random.integers(-99, 99, (1000, 256)).astype(f32)]
+    model, expected = export(function, *inputs, opset=16, **V2), in_tensorflow(function, *inputs)
+    for _ in range(8):
+        assert_same(run(model, inputs, threads=4), expected)

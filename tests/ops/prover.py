@@ -61,8 +61,6 @@ class Prover:
             return inputs[0]
         if term.op_type == "Cast":
             return self.cast(inputs[0], term.dtype)
-        if term.op_type == "CastLike":
-            return self.cast(inputs[0], term.dtype)
         if term.op_type == "Where":
             return z3.simplify(z3.If(*inputs))
         if term.op_type == "Gather":

@@ -90,8 +90,10 @@ def test_the_hazards_are_those_that_some_pair_of_operands_has():
         (14, constant(2**31, "int64"), correcting.by_clipping),
         (14, constant(2**31 + 1, "int64"), correcting.by_comparing),
         (14, constant([-1, 1], "int64"), correcting.by_comparing),
-        (15, constant(7, "int64"), correcting.by_comparing),
-        (12, between(1, 7, "int64"), correcting.by_comparing),
+        (15, constant(7, "int64"), correcting.by_clipping),
+        (12, between(1, 7, "int64"), correcting.by_clipping),
+        (12, between(-1, 7, "int64"), correcting.by_xor),
+        (12, between(-1, 7), correcting.by_comparing),
         (12, constant(7), correcting.by_comparing),
     ],
 )
@@ -99,13 +101,14 @@ def test_the_rule_for_data(opset, b, rule):
     assert correcting.choose_rule(opset, b, Interval.of_type(b.dtype), b.bounds, of_sizes=False) is rule
 
 
-@pytest.mark.parametrize(
-    ("opset", "is_constant", "op_type"),
-    [(8, True, "Cast"), (9, True, "Where"), (14, False, "Cast"), (15, False, "CastLike")],
-)
-def test_how_a_flag_becomes_an_int64(opset, is_constant, op_type):
-    b = constant(7, "int64") if is_constant else Term(INT64)
-    assert correcting.as_number(Tape(opset), Term(BOOL), b).op_type == op_type
+@pytest.mark.parametrize(("opset", "dtype", "op_type"), [(8, INT64, "Cast"), (9, INT64, "Where"), (15, INT32, "Cast")])
+def test_how_a_flag_becomes_a_number(opset, dtype, op_type):
+    assert correcting.as_number(Tape(opset), Term(BOOL), dtype).op_type == op_type
+
+
+def test_the_tape_refuses_an_operator_whose_result_type_it_does_not_know():
+    with pytest.raises(TypeError, match="type of ArgMax's result"):
+        Tape(15)("ArgMax", Term(INT32))
 
 
 @pytest.mark.parametrize(
@@ -113,7 +116,7 @@ def test_how_a_flag_becomes_an_int64(opset, is_constant, op_type):
     [
         (9, (0, 9), ["Less", "Mul"]),
         (9, (-9, 0), ["Greater", "Mul"]),
-        (9, (-1, 9), ["Xor", "Less"]),
+        (9, (-1, 9), ["Less", ""]),
         (8, (0, 9), ["Less", ""]),
     ],
 )

@@ -11,6 +11,7 @@ from helpers import (
     GOLDEN,
     SAVED,
     TOUCHED,
+    WITH_WORKAROUND,
     assert_refused,
     cli,
     export,
@@ -42,7 +43,7 @@ def test_it_fails_each_stock_export_that_the_bug_touches(name):
     assert "no tf2onnx_floordiv stamp" in out
 
 
-@pytest.mark.parametrize("name", GOLDEN)
+@pytest.mark.parametrize("name", [name for name in GOLDEN if name not in WITH_WORKAROUND])
 def test_it_passes_each_export_of_the_plugin(name):
     ranges = dict.fromkeys(GOLDEN[name]["cases"][0]["inputs"], (1, 9))
     report = verify(

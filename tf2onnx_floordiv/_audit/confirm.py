@@ -197,6 +197,8 @@ def _answers(site: Site, a: Any, b: Any) -> tuple[Any, Any] | None:
         return None
     if isinstance(a, float):
         return (a / b, float(np.trunc(a / b))) if math.isfinite(a / b) and (a / b) % 1 else None
+    if site.is_workaround:  # whose own answer depends on its form
+        return (None, a // b) if a * b < 0 else None
     floored, least = a // b, int(np.iinfo(INTEGERS[site.division.outputs[0].dtype]).min)
     truncated = floored + (floored < 0 and a % b != 0)
     own, right = (floored if site.division.op_type == "Mod" else truncated), truncated

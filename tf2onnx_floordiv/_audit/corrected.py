@@ -77,11 +77,8 @@ def _is_multiplied_back(div: Node) -> bool:
 
 def _by_comparing_in_release_0_1(op: Tape, a: Term, b: Term, divisor: Interval) -> correcting.Step:
     """Files in the field hold `Equal(x, Equal(y, False))` where today's rule has `Xor(x, y)`."""
-    step = correcting.by_comparing(op, a, b, divisor)
-    flag = step.amount.inputs[0]
-    if flag.op_type != "Xor":
-        return step
-    below, negative = flag.inputs
+    step = correcting.by_xor(op, a, b, divisor)
+    below, negative = step.amount.inputs[0].inputs
     positive = op("Equal", negative, op.constant(False, BOOL))
     return correcting.Step("Sub", op.cast(op("Equal", below, positive), a.dtype))
 
@@ -98,6 +95,13 @@ def _before_guard(graph: _Lookup, div: Node) -> Iterator[tuple[Term, Term]]:
         guarded, sign = division.without_minus_one(op, original)
         if graph.matches(divisor, guarded):
             yield original, sign
+
+
+def _is_a_cast(node: Node) -> bool:
+    """In any of the spellings that some release has written."""
+    if node.op_type != "Where":
+        return node.op_type in ("Cast", "CastLike")
+    return [np.asarray(value.array).tolist() for value in node.inputs[1:]] == [1, 0]
 
 
 class _Lookup:
@@ -153,11 +157,12 @@ class _Lookup:
                 yield from self._steps(x)
 
     def _computes(self, node: Node, term: Term) -> bool:
-        if node.op_type == "Cast" and term.op_type in ("CastLike", "Where"):  # as release 0.1 wrote them
+        if term.op_type == "Where":  # of a flag, 1 and 0
             term = self.tape.cast(term.inputs[0], term.dtype)
+        if term.op_type == "Cast":
+            is_typed = node.outputs[0].dtype == helper.np_dtype_to_tensor_dtype(term.dtype)
+            return is_typed and _is_a_cast(node) and self.matches(node.inputs[0], term.inputs[0])
         if node.op_type != term.op_type or len(node.inputs) != len(term.inputs):
-            return False
-        if term.op_type == "Cast" and node.attribute("to") != helper.np_dtype_to_tensor_dtype(term.dtype):
             return False
         return all(self.matches(value, x) for value, x in zip(node.inputs, term.inputs))
 

@@ -33,9 +33,14 @@ def mark(index: Index, sites: Sequence[Site], chosen: Container[Site]) -> None:
                 _become(own_nodes[0], operation, division)
                 copies[site.path[-1]] += own_nodes
         _become(division.proto, shared, division)
-    if copies:
+    replaced = {node for site in sites if site in chosen for node in site.parts}
+    unread = {x for node in replaced for x in node.inputs if replaced.issuperset(x.consumers) and not x.is_output}
+    unread -= {value for site in sites for value in site.division.inputs}
+    if copies or replaced:
         for graph in index.graphs:
-            graph.set_nodes([proto for node in graph.nodes for proto in (*copies[node], node.proto)])
+            kept = (node for node in graph.nodes if node not in replaced)
+            graph.set_nodes([proto for node in kept for proto in (*copies[node], node.proto)])
+            graph.drop_constants({value.name for value in graph.constants if value in unread})
 
 
 def write_recipes(model: onnx.ModelProto, path: Path) -> None:
@@ -63,5 +68,6 @@ def _become(proto: onnx.NodeProto, operation: Operation | None, division: Node) 
     if operation:
         dtype = division.outputs[0].dtype
         proto.name, proto.op_type = proto.name or division.name, operation.mark
+        proto.input[:] = [value.name for value in division.inputs]
         attributes = describing([dtype] * 2, [dtype], [None] * 2)
         proto.attribute.extend(helper.make_attribute(*item) for item in attributes.items())

@@ -54,11 +54,26 @@ def repair(model: StrPath, output: StrPath, *, nodes: Iterable[str] = (), skip: 
         with malformed_as_error(source):
             mark(index, list(findings), chosen)
             write_recipes(proto, source)
+            _keep_safe(proto, source, list(findings))
     if stamp_of(proto) is None:
         proto.metadata_props.add(key=NAME, value=VERSION)
     notes = write_checked(proto, source, target)
     changed = tuple(finding for site, finding in findings.items() if site in chosen)
     return RepairReport(changed, tuple(finding for site, finding in findings.items() if site not in chosen), notes)
+
+
+def _keep_safe(model: onnx.ModelProto, path: Path, before: list[Site]) -> None:
+    """Mend what was proved safe and no longer can be, since a recipe hides its bounds. Its answers stay the same."""
+    safe = {site.node.outputs[0].name for site in before}
+    safe -= {site.node.outputs[0].name for site in before if site.verdict.status != "safe"}
+    while safe:
+        index, findings = examine(model, path)
+        doubted = {site for site in findings if site.verdict.status != "safe" and site.node.outputs[0].name in safe}
+        if not doubted:
+            return
+        mark(index, list(findings), doubted)
+        write_recipes(model, path)
+        safe -= {site.node.outputs[0].name for site in doubted}
 
 
 def _full_names(given: Iterable[str], sites: list[Site]) -> set[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from onnx import TensorProto
@@ -13,7 +13,7 @@ from .._graph.index import INTEGERS, Index, Node, Value, remainder_parts
 from .._lower.bounds import Bounds
 from .._lower.operands import Operands
 from .._lower.precautions import Precautions
-from .._lower.workaround import find_workarounds
+from .._lower.workaround import Workaround, find_workarounds
 from .._lower.writer import INFIX
 from .._ops.division import Hazard, hazards
 from .._ops.table import FLOOR_DIV, TRUNCATE_DIV
@@ -34,10 +34,15 @@ class Site:
     verdict: Verdict
     hazards: Hazard = Hazard.NONE
     path: tuple[Node, ...] = ()  # from the Div to this use's own reader; empty for all the remaining readers
+    parts: Collection[Node] = ()  # of a wrong workaround, which counts as one division and is replaced whole
 
     @property
     def is_remainder(self) -> bool:
-        return self.node.op_type != "Div"
+        return self.node.op_type != "Div" and not self.is_workaround
+
+    @property
+    def is_workaround(self) -> bool:
+        return self.verdict is verdicts.WRONG_WORKAROUND
 
     @property
     def only_overflows(self) -> bool:
@@ -47,11 +52,19 @@ class Site:
 
 
 def find_sites(index: Index, bounds: Bounds, from_tf2onnx: bool) -> list[Site]:
-    judge = _Judge(index, bounds, from_tf2onnx)
-    return [site for node in index.nodes if node.op_type in ("Div", "Mod") for site in judge.sites(node)]
+    finder, sites = _SiteFinder(index, bounds, from_tf2onnx), []
+    for node in index.nodes:
+        if node.op_type in ("Div", "Mod"):
+            sites += finder.sites(node)
+        elif node in finder.wrong_workarounds:
+            sites.append(finder.wrong_workarounds[node])
+    parts = {node for site in finder.wrong_workarounds.values() for node in site.parts}
+    return [site for site in sites if site.node not in parts]
 
 
-class _Judge:
+class _SiteFinder:
+    """Gives each Div or Mod of one graph its sites, with their verdicts."""
+
     def __init__(self, index: Index, bounds: Bounds, from_tf2onnx: bool) -> None:
         self._bounds, self._opset, self._from_tf2onnx = bounds, index.opset, from_tf2onnx
         self._operands = Operands(Tape(index.opset), bounds, index.nodes)
@@ -62,13 +75,25 @@ class _Judge:
                 self._corrected |= corrected_steps(node, bounds, index.opset) | hiding_steps(node, bounds, index.opset)
         self._in_workaround: dict[Node | None, Verdict] = {}
         self._workaround_readers: defaultdict[Node, dict[Node, Verdict]] = defaultdict(dict)
-        for workaround in find_workarounds(index):
-            verdict = verdicts.COMPENSATED if workaround.has_its_condition else verdicts.LOOKALIKE
-            self._in_workaround |= dict.fromkeys((workaround.negated, workaround.remainder), verdict)
-            if workaround.plain.outputs[0] in workaround.reader.inputs:
-                self._workaround_readers[workaround.plain][workaround.reader] = verdict
-            else:
-                self._in_workaround[workaround.plain] = verdict
+        self.wrong_workarounds: dict[Node, Site] = {}  # by the node that gives the result
+        for workaround in find_workarounds(index, bounds):
+            self._add_workaround(workaround)
+
+    def _add_workaround(self, workaround: Workaround) -> None:
+        plain, own_nodes = workaround.plain_division, workaround.own_nodes()
+        divs = [node for node in workaround.negative_branch if node.op_type == "Div"]
+        may_fuse = any(Hazard.FUSION in self._hazards(div, is_remainder=True) for div in filter(None, (plain, *divs)))
+        if workaround.has_its_condition and (may_fuse or not (workaround.is_right and own_nodes.issuperset(divs))):
+            where = workaround.where
+            whole = Node(where.proto, "Div", list(workaround.operands), where.outputs)
+            self.wrong_workarounds[where] = Site(where, whole, verdicts.WRONG_WORKAROUND, parts=own_nodes)
+            return
+        verdict = verdicts.COMPENSATED if workaround.has_its_condition else verdicts.LOOKALIKE
+        self._in_workaround |= dict.fromkeys(workaround.negative_branch, verdict)
+        if plain and plain.outputs[0] is workaround.plain:
+            self._workaround_readers[plain][workaround.reader] = verdict
+        else:
+            self._in_workaround[plain] = verdict
 
     def sites(self, node: Node) -> list[Site]:
         dtype, is_div = node.outputs[0].dtype, node.op_type == "Div"
@@ -78,13 +103,20 @@ class _Judge:
             verdict = verdicts.of_float_div(node) if is_div and self._from_tf2onnx else None
             return [Site(node, node, verdict)] if verdict else []
         if is_div and (_OURS.search(node.name) or node.outputs[0] in self._corrected):
-            return [Site(node, node, verdicts.CORRECTED)]
+            return [self._corrected_site(node)]
         if is_div and self._from_tf2onnx and (verdict := verdicts.of_broken_remainder(node)):
             return [Site(node, node, verdict)]
         if is_div:
             return self._uses(node)
         found = self._hazards(node, is_remainder=True)
         return [Site(node, node, verdicts.of_mod(node, found, self._from_tf2onnx), found)]
+
+    def _corrected_site(self, div: Node) -> Site:
+        """Releases 0.1 and 0.2 wrote a bare 1 / n * k where two constants met in a branch."""
+        dividend, readers = div.inputs[0].array, [reader.op_type for reader in div.outputs[0].consumers]
+        if readers == ["Mul"] and dividend is not None and dividend.ravel().tolist() == [1]:
+            return Site(div, div, verdicts.without_rounding(Hazard.FUSION, TRUNCATE_DIV), Hazard.FUSION)
+        return Site(div, div, verdicts.CORRECTED)
 
     def _hazards(self, node: Node, is_remainder: bool) -> Hazard:
         dtype = INTEGERS[node.outputs[0].dtype]

@@ -24,6 +24,7 @@ class Verdict(NamedTuple):
 PROVED = Verdict("safe", "proved never to round a negative quotient")
 CORRECTED = Verdict("safe", "already corrected")
 COMPENSATED = Verdict("compensated", "part of the known workaround, which needs a truncating Div")
+WRONG_WORKAROUND = Verdict("at_risk", "the known workaround, which in this file does not give a // b", FLOOR_DIV)
 LOOKALIKE = Verdict("unclear", "resembles the known workaround, but under another condition", FLOOR_DIV)
 FLOOR_MOD = Verdict("at_risk", "FloorMod, and an operand may be negative", FLOOR_DIV)
 UNTYPED = Verdict("unclear", "the file does not say whether its operands are integers")

@@ -28,7 +28,7 @@ _ADVICE = {
         "Look up an unclear node in the model's source, or run verify. "
         "If it should match TensorFlow's // or Mod, name it to repair with --node."
     ],
-    "compensated": ["A compensated node is right as it is. Remove the workaround before you export with the plugin."],
+    "compensated": ["A compensated node is right as it is, unless a * b overflows. The plugin needs no workaround."],
 }
 _NO_PROOF = "No witness is no proof: an input that was not tried may still reach the fault."
 

@@ -72,6 +72,12 @@ class Graph:
         del self.proto.node[:]
         self.proto.node.extend(protos)
 
+    def drop_constants(self, names: Collection[str]) -> None:
+        for entries in (self.proto.initializer, self.proto.input):
+            for position in reversed(range(len(entries))):
+                if entries[position].name in names:
+                    del entries[position]
+
 
 class Index:
     """`fed` names the main graph's inputs that a caller may set: one that has a default is still no constant."""

@@ -9,6 +9,7 @@ import onnx
 
 from .._graph.index import INTEGERS, Graph, Index, Node
 from .._ops.linear import Linear
+from .._ops.shaping import with_rank_hidden
 from .._ops.table import BY_MARK
 from .._ops.tape import NodeContext, Tape, Term
 from .bounds import Bounds
@@ -18,11 +19,14 @@ from .precautions import Precautions, Source, cast_follows
 from .writer import INFIX, Constants, Writer
 
 
-def lower(index: Index) -> None:
-    """Rewrite the indexed graph in place, which leaves the index stale."""
+def lower(index: Index, has_made_up_shapes: bool = False) -> None:
+    """Rewrite the indexed graph in place, which leaves the index stale.
+
+    `has_made_up_shapes`: tf2onnx has declared an input without a shape to be a scalar, and runtimes believe it.
+    """
     marked = [graph for graph in index.graphs if any(node.op_type in BY_MARK for node in graph.nodes)]
     if marked:
-        lowering = _Lowering(index)
+        lowering = _Lowering(index, has_made_up_shapes)
         for graph in marked:
             lowering.rewrite(graph)
 
@@ -40,8 +44,11 @@ def right_in_stock(index: Index, questions: Mapping[str, onnx.NodeProto]) -> set
 
 
 class _Lowering:
-    def __init__(self, index: Index) -> None:
+    """What the graphs of one model share while their marks are replaced."""
+
+    def __init__(self, index: Index, has_made_up_shapes: bool) -> None:
         self._index = index
+        self._has_made_up_shapes = has_made_up_shapes
         self._bounds = Bounds(index)
         self._constants = Constants(index)
         self._precautions = Precautions(index, self._bounds)
@@ -71,14 +78,24 @@ class _Lowering:
         return bool(divides) and self._precautions.open_to_fusion(node, is_remainder=divides == "remainder")
 
     def _build(self, operands: Operands, mark: Node) -> Sequence[Term]:
-        results = BY_MARK[mark.op_type].recipe(operands.tape, self._context(mark), *operands.of_mark(mark))
-        return [results] if isinstance(results, Term) else results
+        operation, op, context, terms = (
+            BY_MARK[mark.op_type],
+            operands.tape,
+            self._context(mark),
+            operands.of_mark(mark),
+        )
+        results = operation.results(op, context, terms)
+        if self._has_made_up_shapes and _reads_a_shape(results):
+            terms = [with_rank_hidden(op, x) if rank is None else x for x, rank in zip(terms, context.ranks)]
+            results = operation.results(op, context, terms)
+        return results
 
     def _context(self, mark: Node) -> NodeContext:
         is_quotient = BY_MARK[mark.op_type].divides == "quotient"
         return replace(
             _stated_context(mark),
             of_sizes=self._precautions.source(mark.outputs[0]) <= Source.SIZES,
+            of_constants=self._precautions.source(mark.outputs[0]) == Source.CONSTANTS,
             is_strided_length=is_quotient and self._precautions.is_strided_length(mark),
             may_fuse=tuple(mark.inputs) in self._may_fuse,
         )
@@ -92,6 +109,13 @@ def _stated_context(mark: Node) -> NodeContext:
         transposed=bool(mark.attribute(TRANSPOSED)),
         cast_follows=cast_follows(mark),
     )
+
+
+def _reads_a_shape(results: Sequence[Term]) -> bool:
+    steps = list(results)
+    for step in steps:
+        steps += [term for term in step.inputs if term not in steps]
+    return any(step.op_type == "Shape" for step in steps)
 
 
 def _merge(operands: Operands, node: Node, replaced: Container[Node | None]) -> Sequence[Term]:

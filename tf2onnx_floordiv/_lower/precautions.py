@@ -33,12 +33,15 @@ class Precautions:
     def open_to_fusion(self, division: Node, is_remainder: bool) -> bool:
         """Whether ONNX Runtime's DivMulFusion may strike, which turns an integer `1 / n * k` into `k / n`."""
         (dividend, divisor), quotient = division.inputs, division.outputs[0]
-        if divisor.tensor is not None or not self._bounds.of(dividend, quotient.dtype).holds(1):
+        source = self.source(dividend)
+        if source == Source.DATA or not self._bounds.of(dividend, quotient.dtype).holds(1):
             return False
-        if self.source(dividend) != Source.SIZES:
-            return self.source(dividend) == Source.CONSTANTS
-        # A size becomes the constant 1 once an optimizer sees a fixed shape.
         may_be_multiplied = is_remainder or any(u.op_type in ("Mul", "Cast", "Identity") for u in quotient.consumers)
+        if divisor.tensor is not None:  # the fusion runs before constants are folded
+            return source == Source.CONSTANTS and may_be_multiplied
+        if source == Source.CONSTANTS:
+            return True
+        # A size becomes the constant 1 once an optimizer sees a fixed shape.
         return may_be_multiplied and (self._has_fixed_one or self.source(divisor) == Source.DATA)
 
     def is_strided_length(self, division: Node) -> bool:

@@ -10,11 +10,10 @@ from typing import Callable, NamedTuple
 
 from .intervals import Interval
 from .lifting import Divided
-from .tape import FLOAT32, INT64, Tape, Term
+from .tape import FLOAT32, INT32, INT64, DType, Tape, Term
 
 INTEGER_LESS_OPSET = WHERE_OPSET = 9
 INTEGER_CLIP_OPSET = 12
-CAST_LIKE_OPSET = 15
 _MAX_CLIPPED = 2**31  # int64 Clip is wrong past 32 bits on ONNX Runtime 1.21 to 1.24
 
 
@@ -51,27 +50,37 @@ def choose_rule(opset: int, b: Term, dividend: Interval, divisor: Interval, of_s
     has_room = largest_remainder + divisor.magnitude <= Interval.of_type(b.dtype).high
     if of_sizes:  # symbolic shape inference follows a size through arithmetic, but through no comparison
         return by_dividing_again if has_room else by_dividing_halves
-    if b.dtype == INT64 and b.array is not None and opset < CAST_LIKE_OPSET:  # tract cannot cast a comparison to int64
-        if opset >= INTEGER_CLIP_OPSET and _has_one_sign(divisor) and divisor.magnitude <= _MAX_CLIPPED:
-            return by_clipping
-        if opset < WHERE_OPSET and has_room:
-            return by_dividing_again
-    return by_comparing
+    if b.dtype != INT64:
+        return by_comparing
+    # tract cannot cast a comparison to int64.
+    if opset >= INTEGER_CLIP_OPSET and has_one_sign(divisor) and divisor.magnitude <= _MAX_CLIPPED:
+        return by_clipping
+    if opset < WHERE_OPSET and has_room and b.array is not None:
+        return by_dividing_again
+    return by_comparing if has_one_sign(divisor) or b.array is not None else by_xor
 
 
 def by_comparing(op: Tape, a: Term, b: Term, divisor: Interval) -> Step:
-    """The step is a < q*b for a positive b, and a > q*b for a negative one."""
+    """The step is a < q*b for a positive b, a > q*b for a negative one, and r * sign(b) < 0 for any."""
     quotient, remainder = truncate(op, a, b)
-    ordered = a.dtype if op.opset >= INTEGER_LESS_OPSET else FLOAT32  # a float keeps the order against 0 and 1
-    remainder, zero = op.cast(remainder, ordered), op.constant(0, ordered)
-    if _has_one_sign(divisor):
+    is_direct = op.opset >= INTEGER_LESS_OPSET
+    if not has_one_sign(divisor):
+        factors = (remainder, _sign(op, b)) if is_direct else (op.cast(remainder, FLOAT32), op.cast(b, FLOAT32))
+        rounded_up = _against_zero(op, "Less", op("Mul", *factors))
+    else:
         compare = "Less" if divisor.low >= 0 else "Greater"
-        rounded_up = op(compare, a, op("Mul", quotient, b)) if ordered == a.dtype else op(compare, remainder, zero)
-    else:  # r < 0 for a positive b, and not r < 1 for a negative one. Boolean steps cost almost nothing.
-        negative = op("Less", op.cast(b, ordered), zero)
-        limit = as_number(op, negative, b) if ordered == a.dtype else op.cast(negative, ordered)
-        rounded_up = op("Xor", op("Less", remainder, limit), negative)
-    return Step("Sub", as_number(op, rounded_up, b))
+        rounded_up = op(compare, a, op("Mul", quotient, b)) if is_direct else _against_zero(op, compare, remainder)
+    return Step("Sub", as_number(op, rounded_up, b.dtype))
+
+
+def by_xor(op: Tape, a: Term, b: Term, divisor: Interval) -> Step:
+    """The step is r < 0 for a positive b, and not r < 1 for a negative one.
+
+    The fastest for int64, which WebGPU leaves to the CPU anyway. It has no Xor.
+    """
+    negative, ordered = _against_zero(op, "Less", b), _ordered_type(op, a)
+    below = op("Less", op.cast(truncate(op, a, b).remainder, ordered), op.cast(negative, ordered))
+    return Step("Sub", op.cast(op("Xor", below, negative), a.dtype))
 
 
 def by_clipping(op: Tape, a: Term, b: Term, divisor: Interval) -> Step:
@@ -94,18 +103,34 @@ def by_dividing_halves(op: Tape, a: Term, b: Term, divisor: Interval) -> Step:
     return Step("Sub", op("Sub", one, op("Div", op("Add", ratio, one), two)))
 
 
-RULES: tuple[StepRule, ...] = (by_comparing, by_clipping, by_dividing_again, by_dividing_halves)
+RULES: tuple[StepRule, ...] = (by_comparing, by_xor, by_clipping, by_dividing_again, by_dividing_halves)
 
 
-def as_number(op: Tape, flag: Term, b: Term) -> Term:
-    """1 or 0 in b's type. tract makes a Cast to int64 its symbolic type, which does not mix with int64."""
-    if b.dtype == INT64 and flag.array is None:
-        if op.opset >= CAST_LIKE_OPSET:
-            return op("CastLike", flag, op.constant(0, INT64))
-        if op.opset >= WHERE_OPSET and b.array is not None:  # too slow for the longer recipe of a run-time divisor
-            return op("Where", flag, op.constant(1, INT64), op.constant(0, INT64))
-    return op.cast(flag, b.dtype)
+def as_number(op: Tape, flag: Term, dtype: DType) -> Term:
+    """1 or 0. tract makes a Cast to int64 its symbolic type, and TensorRT 8.5 has no CastLike."""
+    if dtype == INT64 and flag.array is None and op.opset >= WHERE_OPSET:
+        return op("Where", flag, op.constant(1, INT64), op.constant(0, INT64))
+    return op.cast(flag, dtype)
 
 
-def _has_one_sign(divisor: Interval) -> bool:
+def has_one_sign(divisor: Interval) -> bool:
     return divisor.low >= 0 or divisor.high <= 0
+
+
+def _sign(op: Tape, b: Term) -> Term:
+    """1 or -1, for a b that is not 0. WebGPU has no Sign, and ONNX Runtime 1.14 no Clip for int32."""
+    one = op.constant(1, b.dtype)
+    if b.dtype == INT32 and op.opset >= INTEGER_CLIP_OPSET:
+        return op("Max", op("Min", b, one), op.constant(-1, INT32))
+    negative = as_number(op, op("Less", b, op.constant(0, b.dtype)), b.dtype)
+    return op("Sub", one, op("Add", negative, negative))
+
+
+def _against_zero(op: Tape, compare: str, x: Term) -> Term:
+    ordered = _ordered_type(op, x)
+    return op(compare, op.cast(x, ordered), op.constant(0, ordered))
+
+
+def _ordered_type(op: Tape, x: Term) -> DType:
+    """The type in which this opset compares x. A float keeps its order against 0 and 1."""
+    return x.dtype if op.opset >= INTEGER_LESS_OPSET else FLOAT32

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 
-from .correcting import as_number, choose_rule, floor_by_correcting, signed, truncate
+from .correcting import as_number, by_xor, choose_rule, floor_by_correcting, signed, truncate
 from .intervals import Interval
 from .lifting import Divided, floor_by_lifting, floor_by_min_shift, never_negative
 from .tape import INT32, DType, NodeContext, Tape, Term
@@ -73,26 +73,28 @@ def _divide_wide(op: Tape, context: NodeContext, a: Term, b: Term, floors: bool)
     must_round_down = Hazard.ROUNDING in found
     if must_round_down and context.is_strided_length and (lifted := floor_by_min_shift(op, a, b)):
         return lifted
-    # A lifted dividend holds the divisor, so it is already hidden from DivMulFusion.
-    if must_round_down and not context.transposed and (lifted := floor_by_lifting(op, a, b)):
+    # A lifted dividend is a sum, which DivMulFusion leaves alone. But a sum of constants may be folded to 1.
+    may_lift = must_round_down and not (context.transposed or context.of_constants)
+    if may_lift and (lifted := floor_by_lifting(op, a, b)):
         return lifted
 
-    dividend, divisor, sign = a.bounds, b.bounds, None
+    rule = choose_rule(op.opset, b, a.bounds, b.bounds, context.of_sizes) if must_round_down else None
+    divisor, sign = b.bounds, None
     if Hazard.OVERFLOW in found:
-        b, sign = without_minus_one(op, b)
+        b, sign = without_minus_one(op, b, by_cast=rule is by_xor)
     if Hazard.FUSION in found or context.transposed:
         a, sign = hidden(op, context, a, b) if sign is None else op("Mul", a, sign), None
 
-    if must_round_down:
-        rule = choose_rule(op.opset, b, dividend, divisor, context.of_sizes)
+    if rule:
         return floor_by_correcting(op, rule, a, b, divisor, sign)
     quotient, remainder = truncate(op, a, b)
     return Divided(signed(op, quotient, sign), remainder)
 
 
-def without_minus_one(op: Tape, b: Term) -> tuple[Term, Term]:
+def without_minus_one(op: Tape, b: Term, by_cast: bool = False) -> tuple[Term, Term]:
     """The divisor with 1 in place of -1, and the sign that the quotient is then owed. A zero stays zero."""
-    is_minus_one = as_number(op, op("Equal", b, op.constant(-1, b.dtype)), b)
+    flag = op("Equal", b, op.constant(-1, b.dtype))
+    is_minus_one = op.cast(flag, b.dtype) if by_cast else as_number(op, flag, b.dtype)
     two = op("Add", is_minus_one, is_minus_one)
     return op("Add", b, two), op("Sub", op.constant(1, b.dtype), two)
 

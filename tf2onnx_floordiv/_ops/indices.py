@@ -21,7 +21,8 @@ def ragged_range(op: Tape, context: NodeContext, starts: Term, limits: Term, del
     columns = count_up_to(op, reduce(op, "ReduceMax", concat(op, zero, reshape(op, lengths, [-1])), 0))
     inside = op("Less", columns, lengths)
     grid = op("Add", starts, op("Mul", op.cast(columns, starts.dtype), deltas))
-    values = op("Compress", op("Expand", grid, op("Shape", inside)), reshape(op, inside, [-1]))
+    kept = reshape(op, op("NonZero", reshape(op, inside, [-1])), [-1])  # TensorRT has no Compress
+    values = op("Gather", reshape(op, op("Expand", grid, op("Shape", inside)), [-1]), kept)
     counts = op("Mul", lengths, op.cast(op("Greater", lengths, zero), INT64))
     splits = op("CumSum", concat(op, zero, reshape(op, counts, [-1])), sizes(op, 0))
     return op.cast(splits, context.result_types[0]), values

@@ -9,7 +9,7 @@ from typing import Callable, Literal, Optional, Union
 import numpy as np
 
 from .intervals import Interval
-from .tape import FLOAT16, FLOAT32, FLOAT64, DType, Term
+from .tape import FLOAT16, FLOAT32, FLOAT64, DType, NodeContext, Tape, Term
 
 MIN_OPSET = 7
 INTEGERS = tuple(np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64))
@@ -50,3 +50,7 @@ class Operation:
     def mark(self) -> str:
         """The type of the node that stands for this operation until it is lowered."""
         return f"Exact{self.name}"
+
+    def results(self, op: Tape, context: NodeContext, operands: Sequence[Term]) -> Sequence[Term]:
+        results = self.recipe(op, context, *operands)
+        return [results] if isinstance(results, Term) else results

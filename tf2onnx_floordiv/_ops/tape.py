@@ -20,8 +20,18 @@ BOOL, INT32, INT64, FLOAT16, FLOAT32, FLOAT64 = map(np.dtype, ("?", "i4", "i8", 
 UINT32, UINT64, STRING = map(np.dtype, ("u4", "u8", "O"))
 UNFOLDED = "Unfolded"  # stands for its input, and is never written
 
-_RESULT_TYPES = {"Less": BOOL, "Greater": BOOL, "Equal": BOOL, "Shape": INT64}
-_TYPED_BY_LAST_INPUT = ("Where", "CastLike", "OneHot")
+# Each operator that a recipe may use, with the type of its result or the position of the input that has that type.
+_RESULT_TYPES: dict[str, DType | int] = {
+    **dict.fromkeys(("Less", "Greater", "Equal", "Not", "And", "Or", "Xor"), BOOL),
+    **dict.fromkeys(("Shape", "Size", "NonZero"), INT64),
+    **dict.fromkeys(("Add", "Sub", "Mul", "Div", "Mod", "Pow", "Min", "Max", "Clip", "BitShift"), 0),
+    **dict.fromkeys(("Neg", "Abs", "Sign", "Floor", "Ceil", "Exp", "LogSoftmax", "CumSum", "Range"), 0),
+    **dict.fromkeys(("ReduceSum", "ReduceProd", "ReduceMax", "ReduceMin"), 0),
+    **dict.fromkeys(("Reshape", "Squeeze", "Unsqueeze", "Transpose", "Expand", "Concat", "Slice"), 0),
+    **dict.fromkeys(("Gather", "GatherElements", "GatherND", "ScatterElements", "ScatterND"), 0),
+    **dict.fromkeys(("Where", "OneHot"), 2),
+}
+_AXES_AS_INPUT_OPSET = 13
 _FOLDS: dict[str, Callable[..., Any]] = {
     "Add": np.add,
     "Sub": np.subtract,
@@ -29,7 +39,9 @@ _FOLDS: dict[str, Callable[..., Any]] = {
     "Less": np.less,
     "Greater": np.greater,
     "Equal": np.equal,
-    "Clip": np.clip,
+    "Min": np.minimum,
+    "Max": np.maximum,
+    "Clip": lambda x, *ends, **named_ends: np.clip(x, *ends, *named_ends.values()),
     "Gather": lambda table, indices: table[indices],
     "Reshape": np.reshape,
     "Concat": lambda *parts, axis: np.concatenate(parts, axis),
@@ -63,6 +75,7 @@ class NodeContext:
     ranks: Sequence[int | None] = ()  # of the operands
     result_types: Sequence[DType] = ()
     of_sizes: bool = False  # the operands come from shapes and constants alone
+    of_constants: bool = False  # they come from constants alone, which in a branch or a loop nobody has folded
     is_strided_length: bool = False  # it shapes a tensor, in a graph with a convolution or pool of this stride
     may_fuse: bool = False  # ONNX Runtime may take the dividend for the 1 of `1 / n * k`
     transposed: bool = False  # tf2onnx's optimizer may break a Sub that reads the dividend
@@ -70,16 +83,17 @@ class NodeContext:
 
 
 class Tape:
-    """Folds constants, and gives equal terms one identity, so that they are written once."""
+    """Makes terms. It folds constants, and gives equal terms one identity, so that they are written once."""
 
     def __init__(self, opset: int) -> None:
         self.opset = opset
         self._built: dict[object, Term] = {}
 
     def __call__(self, op_type: str, *inputs: Term, **attributes: Any) -> Term:
-        dtype = _RESULT_TYPES.get(op_type, inputs[-1 if op_type in _TYPED_BY_LAST_INPUT else 0].dtype)
-        if op_type == "ConstantOfShape":
-            dtype = attributes["value"].dtype
+        rule = attributes["value"].dtype if op_type == "ConstantOfShape" else _RESULT_TYPES.get(op_type)
+        if rule is None:
+            raise TypeError(f"the tape does not know the type of {op_type}'s result: add it to _RESULT_TYPES")
+        dtype = inputs[rule].dtype if isinstance(rule, int) else rule
         if op_type in _FOLDS and all(x.array is not None for x in inputs):
             with np.errstate(over="ignore"):
                 return self.constant(_FOLDS[op_type](*(x.array for x in inputs), **attributes), dtype)
@@ -112,12 +126,18 @@ class Tape:
         return value if value.array is None else self._node(value.dtype, UNFOLDED, (value,), {})
 
     def keep_cast(self, value: Term) -> Term:
-        """ONNX Runtime 1.14 drops a narrowing Cast that another Cast follows. A Reshape between them keeps it."""
+        """The same value, set apart: ONNX Runtime 1.14 drops a narrowing Cast that another Cast follows."""
         if value.array is not None:
             return value
-        result = self("Reshape", value, self("Shape", value))
+        result = self.along("Squeeze", self.along("Unsqueeze", value, 0), 0)
         result.known = value.known
         return result
+
+    def along(self, op_type: str, value: Term, axis: int) -> Term:
+        """Squeeze or Unsqueeze, as the opset spells it."""
+        if self.opset >= _AXES_AS_INPUT_OPSET:
+            return self(op_type, value, self.constant([axis], INT64))
+        return self(op_type, value, axes=[axis])
 
     def _node(self, dtype: DType, op_type: str, inputs: tuple[Term, ...], attributes: dict[str, Any]) -> Term:
         key = dtype, op_type, inputs, repr([np.asarray(value).tolist() for value in attributes.values()]), *attributes

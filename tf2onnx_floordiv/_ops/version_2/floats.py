@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from ..floats import _FLOORED_IN, _rounded_quotient, truncate_mod
+from ..floats import floor, rounded_quotient, truncate_mod
 from ..shaping import count_up_to
 from ..tape import FLOAT64, INT32, NodeContext, Tape, Term
 
 
 def floor_div(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
     """floor(a / b), where the quotient is first rounded to a's type: 7 and 0.7 give 10 in float16."""
-    return op.cast(op("Floor", op.cast(_rounded_quotient(op, a, b), _FLOORED_IN)), a.dtype)
+    return op.cast(floor(op, rounded_quotient(op, a, b)), a.dtype)
 
 
 def floor_mod(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
@@ -22,6 +22,7 @@ def floor_mod(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
 
 def arange(op: Tape, context: NodeContext, start: Term, limit: Term, delta: Term) -> Term:
     """start + i * delta, for each i below ceil(|(limit - start) / delta|), all rounded as TensorFlow rounds."""
-    steps = op.cast(op("Div", op("Sub", limit, start), delta), FLOAT64)  # older runtimes have Ceil for float32 alone
-    length = op("Neg", op("Floor", op("Neg", op("Abs", steps))))
+    steps = op("Abs", op("Div", op("Sub", limit, start), delta))
+    # Older runtimes have Ceil for float32 alone.
+    length = op("Neg", op("Floor", op("Neg", steps))) if steps.dtype == FLOAT64 else op("Ceil", steps)
     return op("Add", start, op("Mul", op.cast(count_up_to(op, op.cast(length, INT32)), start.dtype), delta))

@@ -2,23 +2,8 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from ..shaping import filled, reduce, reshape
+from ..shaping import reduce, reshape
 from ..tape import INT64, NodeContext, Tape, Term
-
-
-def scatter_nd(op: Tape, context: NodeContext, indices: Term, updates: Term, shape: Term) -> Term:
-    """Updates at one index add up. In tf2onnx the last one wins."""
-    zeros = filled(op, op.cast(shape, INT64), 0, updates.dtype)
-    return op("ScatterND", zeros, op.cast(indices, INT64), updates, reduction="add")
-
-
-def indices_are_distinct(op: Tape, context: NodeContext, indices: Term, *_: Term) -> bool:
-    if indices.array is None or not indices.array.size:
-        return False
-    rows = indices.array.reshape(-1, indices.array.shape[-1])
-    return len(np.unique(rows, axis=0)) == len(rows)
 
 
 def sparse_cross_entropy(op: Tape, context: NodeContext, logits: Term, labels: Term) -> tuple[Term, Term]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..intervals import MAX_DIMENSION, Interval
 from ..shaping import reshape
-from ..tape import FLOAT64, INT64, UINT32, UINT64, DType, NodeContext, Tape, Term
+from ..tape import INT64, UINT32, UINT64, DType, NodeContext, Tape, Term
 
 _WHOLE_FLOAT32 = Interval(-(2**24), 2**24)  # every integer in it is a float32
 _OR_EQUAL_OPSET = 12
@@ -58,7 +58,7 @@ def _sortable(op: Tape, x: Term) -> Term:
     """The same order in a type that every ONNX Runtime compares. Adding MIN moves uint64's range onto int64's."""
     if x.dtype == UINT64:
         return op("Add", op.cast(x, INT64), op.constant(Interval.of_type(INT64).low, INT64))
-    return op.cast(x, FLOAT64) if x.dtype == UINT32 else x
+    return op.cast(x, INT64) if x.dtype == UINT32 else x
 
 
 def _from_sortable(op: Tape, x: Term, dtype: DType) -> Term:

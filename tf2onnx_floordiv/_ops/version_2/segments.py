@@ -6,8 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..shaping import as_column, concat, count_up_to, filled, reduce, reshape, rows_from, sizes
-from ..tape import FLOAT64, INT32, INT64, DType, NodeContext, Tape, Term
+from ..shaping import (
+    as_column,
+    concat,
+    count_up_to,
+    filled,
+    reduce,
+    reshape,
+    reshape_exactly,
+    rows_from,
+    sizes,
+    widened,
+)
+from ..tape import FLOAT32, FLOAT64, INT32, INT64, DType, NodeContext, Tape, Term
 
 _REDUCERS = {"Prod": "ReduceProd", "Max": "ReduceMax", "Min": "ReduceMin"}  # the others sum
 
@@ -34,7 +45,7 @@ class Segmented(NamedTuple):
         ids = op.cast(operands[0], INT64)
         if self.prefix == "Unsorted" and context.ranks[1] != 1:
             data, ids, rank = *_with_flat_ids(op, data, ids), None
-        work = op.cast(data, INT32) if data.dtype.kind != "f" and data.dtype.itemsize < INT32.itemsize else data
+        work = widened(op, data)
         cells = _cells(op, ids, op.cast(operands[1], INT64) if operands[1:] else None)
         row_shape = concat(op, sizes(op, [1]), rows_from(op, op("Shape", data), sizes(op, [1])))
         rows = concat(op, work, filled(op, row_shape, self._neutral(data.dtype), work.dtype))
@@ -54,7 +65,8 @@ class Segmented(NamedTuple):
         if self.reduction in ("Mean", "SqrtN"):
             divisor = op("Add", counts, op.cast(is_empty, INT32))
             if self.reduction == "SqrtN":  # ONNX Runtime 1.14's float32 Sqrt of 4 is not 2
-                divisor = op("Sqrt", op.cast(divisor, FLOAT64))
+                exact = FLOAT64 if result.dtype == FLOAT64 else FLOAT32
+                divisor = op("Pow", op.cast(divisor, exact), op.constant(0.5, exact))
             return op("Div", result, op.cast(divisor, result.dtype))
         if self.reduction in ("Max", "Min") and self.prefix != "Unsorted":
             return op("Where", is_empty, op.constant(0, result.dtype), result)
@@ -64,7 +76,7 @@ class Segmented(NamedTuple):
 def _with_flat_ids(op: Tape, data: Term, ids: Term) -> tuple[Term, Term]:
     flat = reshape(op, ids, [-1])
     row_shape = rows_from(op, op("Shape", data), op("Shape", op("Shape", ids)))
-    return op("Reshape", data, concat(op, op("Shape", flat), row_shape)), flat
+    return reshape_exactly(op, data, concat(op, op("Shape", flat), row_shape)), flat
 
 
 def _cells(op: Tape, ids: Term, count: Term | None) -> Term:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..intervals import Interval, hull
-from ..shaping import as_column, concat, reshape, sizes
+from ..shaping import as_column, concat, reshape, sizes, widened
 from ..tape import FLOAT32, INT32, INT64, NodeContext, Tape, Term
 
 _NEGATIVE_AXES_OPSET = 11
@@ -17,11 +17,28 @@ def select_v2(op: Tape, context: NodeContext, condition: Term, if_true: Term, if
 
 
 def select(op: Tape, context: NodeContext, condition: Term, if_true: Term, if_false: Term) -> Term:
-    """As SelectV2, but a vector of conditions picks whole rows."""
+    """As SelectV2, but a vector of conditions picks whole rows. With all axes reversed, it broadcasts that way."""
     condition_rank, *branch_ranks = context.ranks
-    if condition_rank == 1:
-        condition = as_column(op, condition, if_true, next((r for r in branch_ranks if r is not None), None))
-    return select_v2(op, context, condition, if_true, if_false)
+    rank = next((r for r in branch_ranks if r is not None), None)
+    branches = widened(op, if_true), widened(op, if_false)
+    if condition_rank not in (1, None) or rank in (0, 1):
+        picked = op("Where", condition, *branches)
+    elif rank is None:
+        picked = op("Transpose", op("Where", *(op("Transpose", x) for x in (condition, *branches))))
+    elif condition_rank is None:
+        picked = op(
+            "Where", op("Transpose", op("Expand", op("Transpose", condition), sizes(op, [1] * rank))), *branches
+        )
+    else:
+        picked = op("Where", as_column(op, condition, if_true, rank), *branches)
+    return op.cast(picked, if_true.dtype)
+
+
+def stock_picks_rows(op: Tape, context: NodeContext, condition: Term, *branches: Term) -> bool:
+    """tf2onnx tells rows from elements by the ranks that it knows."""
+    condition_rank, *branch_ranks = context.ranks
+    knows_ranks = condition_rank is not None and (condition_rank != 1 or branch_ranks != [None, None])
+    return knows_ranks and (branches[0].dtype.kind != "f" or branches_are_finite(op, context, condition, *branches))
 
 
 def branches_are_finite(op: Tape, context: NodeContext, condition: Term, *branches: Term) -> bool:
@@ -52,9 +69,10 @@ def matrix_is_finite(op: Tape, context: NodeContext, x: Term, *limits: Term) -> 
 
 def one_hot(op: Tape, context: NodeContext, indices: Term, depth: Term, on: Term, off: Term) -> Term:
     """`on` at each index and `off` elsewhere. A negative index, which ONNX would wrap, is sent past the end."""
-    is_scalar = context.ranks[0] == 0  # which ONNX's OneHot does not take
-    indices = op.cast(reshape(op, indices, [1]) if is_scalar else indices, INT64 if indices.dtype == INT64 else INT32)
-    depth, axis = op.cast(depth, indices.dtype), -1 if is_scalar else context.attributes["axis"]
+    indices, axis = op.cast(indices, INT64 if indices.dtype == INT64 else INT32), context.attributes["axis"]
+    if may_be_scalar := not context.ranks[0]:  # which ONNX's OneHot does not take
+        indices, axis = op.along("Unsqueeze", indices, 0), axis + (axis >= 0)
+    depth = op.cast(depth, indices.dtype)
     values = concat(op, reshape(op, off, [1]), reshape(op, on, [1]))
     if values.dtype == FLOAT32:
         rows = _rows(op, indices, depth, values, axis)
@@ -63,7 +81,7 @@ def one_hot(op: Tape, context: NodeContext, indices: Term, depth: Term, on: Term
         rows = op("Gather", values, op.cast(is_on, INT32))
     else:  # ONNX Runtime has OneHot for few types, and Gather for all
         rows = op("Gather", values, op.cast(_rows(op, indices, depth, op.constant([0, 1], FLOAT32), axis), INT32))
-    return reshape(op, rows, [-1]) if is_scalar else rows
+    return op.along("Squeeze", rows, 0) if may_be_scalar else rows
 
 
 def _rows(op: Tape, indices: Term, depth: Term, values: Term, axis: int) -> Term:
@@ -78,7 +96,7 @@ def _rows(op: Tape, indices: Term, depth: Term, values: Term, axis: int) -> Term
 
 def indices_are_inside(op: Tape, context: NodeContext, indices: Term, depth: Term, on: Term, off: Term) -> bool:
     """For float32 tf2onnx uses ONNX's OneHot. For other types it gathers rows from a table of constants."""
-    if indices.bounds.low < 0 or indices.dtype not in (INT32, INT64):
+    if indices.bounds.low < 0 or indices.dtype not in (INT32, INT64) or context.ranks[0] is None:
         return False
     if on.dtype == FLOAT32:
         return True

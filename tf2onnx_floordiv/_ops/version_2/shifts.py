@@ -6,6 +6,7 @@ import numpy as np
 
 from ..correcting import as_number
 from ..intervals import Interval
+from ..shaping import narrowed
 from ..tape import FLOAT32, INT32, INT64, UINT32, UINT64, DType, NodeContext, Tape, Term
 
 _UINT8 = np.dtype(np.uint8)
@@ -28,8 +29,8 @@ def right_shift(op: Tape, context: NodeContext, x: Term, count: Term) -> Term:
         return _shift_unsigned(op, context, x, count, "RIGHT", _UINT8 if x.dtype == _UINT8 else _wider(x.dtype))
     power = _power(op, count)
     wide, zero = op.cast(x, power.dtype), op.constant(0, power.dtype)
-    n = as_number(op, op("Less", wide, zero), zero)
-    return _narrowed(op, context, op("Sub", op("Div", op("Add", wide, n), power), n), x.dtype)
+    n = as_number(op, op("Less", wide, zero), zero.dtype)
+    return narrowed(op, context, op("Sub", op("Div", op("Add", wide, n), power), n), x.dtype)
 
 
 def _wider(dtype: DType) -> DType:
@@ -42,12 +43,7 @@ def _shift_unsigned(op: Tape, context: NodeContext, x: Term, count: Term, direct
         amount = op("Gather", op.constant(np.arange(8 * unsigned.itemsize), unsigned), _held(op, count, INT32))
     else:
         amount = _held(op, count, unsigned)
-    return _narrowed(op, context, op("BitShift", op.cast(x, unsigned), amount, direction=direction), x.dtype)
-
-
-def _narrowed(op: Tape, context: NodeContext, wide: Term, dtype: DType) -> Term:
-    result = op.cast(wide, dtype)
-    return op.keep_cast(result) if context.cast_follows and wide.dtype != dtype else result
+    return narrowed(op, context, op("BitShift", op.cast(x, unsigned), amount, direction=direction), x.dtype)
 
 
 def toward_zero(x: Interval, count: Interval) -> Interval:

@@ -8,10 +8,11 @@ from typing import Any
 from ..intervals import first, rounded, unbounded
 from ..operation import FLOATS, INTEGERS, BoundsRule, Operation, Recipe
 from ..tape import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, STRING, UINT32, UINT64, DType
-from . import casts, floats, layers, ordering, segments, selecting, shifts
+from . import casts, floats, layers, ordering, scatters, segments, selecting, shifts
 
 _INDICES = (INT32, INT64)
 _WIDE = (*_INDICES, UINT32, UINT64)  # a narrower integer is a float32 too
+_ANY = (*INTEGERS, *FLOATS, BOOL, STRING)
 _NARROW = tuple(dtype for dtype in INTEGERS if dtype not in _WIDE)
 
 
@@ -21,10 +22,22 @@ def _row(
     return Operation(options.pop("name", tf_op), (tf_op,), types, recipe, bounds, least_opset, version=2, **options)
 
 
-_select = functools.partial(_row, typed_by=1, stock_is_right=selecting.branches_are_finite)
+def _scatter(tf_op: str, recipe: Recipe, least_opset: int, **options: Any) -> Operation:
+    options.setdefault("stock_is_right", scatters.cannot_race)
+    return _row(tf_op, (FLOAT32, FLOAT64, *INTEGERS), recipe, least_opset, unbounded, **options)
+
+
+_select = functools.partial(_row, typed_by=1)
 VERSION_2 = (
-    _select("Select", FLOATS, selecting.select, 9, selecting.either_branch),
-    _select("SelectV2", FLOATS, selecting.select_v2, 9, selecting.either_branch),
+    _select("Select", _ANY, selecting.select, 9, selecting.either_branch, stock_is_right=selecting.stock_picks_rows),
+    _select(
+        "SelectV2",
+        FLOATS,
+        selecting.select_v2,
+        9,
+        selecting.either_branch,
+        stock_is_right=selecting.branches_are_finite,
+    ),
     _row("Less", _WIDE, ordering.less, 9, unbounded, stock_is_right=ordering.one_side_is_small),
     _row("Greater", _WIDE, ordering.greater, 9, unbounded, stock_is_right=ordering.one_side_is_small),
     _row("LessEqual", _WIDE, ordering.less_equal, 9, unbounded, stock_is_right=ordering.or_equal_is_native),
@@ -34,7 +47,7 @@ VERSION_2 = (
     ),
     _row(
         "OneHot",
-        (*INTEGERS, *FLOATS, BOOL, STRING),
+        _ANY,
         selecting.one_hot,
         9,
         selecting.on_or_off,
@@ -56,15 +69,11 @@ VERSION_2 = (
     ),
     _row("Cast", (*INTEGERS, *FLOATS), casts.cast, 7, rounded, stock_is_right=casts.nothing_is_lost),
     _row("MatrixBandPart", FLOATS, selecting.band_part, 11, unbounded, stock_is_right=selecting.matrix_is_finite),
-    _row(
-        "ScatterNd",
-        (FLOAT32, FLOAT64, *INTEGERS),
-        layers.scatter_nd,
-        16,
-        unbounded,
-        stock_is_right=layers.indices_are_distinct,
-        typed_by=1,
-    ),
+    _scatter("ScatterNd", scatters.scatter_nd, 16, stock_is_right=scatters.indices_are_distinct, typed_by=1),
+    _scatter("TensorScatterAdd", scatters.add, 11),
+    _scatter("TensorScatterSub", scatters.subtract, 11),
+    _scatter("TensorScatterMax", scatters.maximum, 16),
+    _scatter("TensorScatterMin", scatters.minimum, 16),
     _row("SparseSoftmaxCrossEntropyWithLogits", FLOATS, layers.sparse_cross_entropy, 11, unbounded, unbounded),
     _row("AdjustSaturation", (FLOAT32,), layers.adjust_saturation, 11, unbounded),
     *(
