@@ -17,7 +17,7 @@ from .._graph.files import graphs_in
 from .._lower.export import finish
 from .._ops.operation import MIN_OPSET
 from .._ops.table import BY_MARK
-from .._switch import active_version, enabled, plain_errors
+from .._switch import active_version, enabled, is_strict, plain_errors
 from . import _guesses, _inlining, _shapes, _workaround
 from ._marking import Handlers
 
@@ -61,6 +61,7 @@ def install(tfonnx: ModuleType) -> None:
         if kwargs.get("is_tflite") or not enabled():
             return map_nodes(g, ops_mapping, *args, **kwargs)
         version = active_version(_named_version(g))  # here, because tf2onnx's Python API swallows what a handler raises
+        is_strict()  # a mistyped setting must not wait for the first warning
         if g.opset < MIN_OPSET:
             raise Error(f"{NAME} needs opset {MIN_OPSET} or newer, not {g.opset}")
         handlers = Handlers(g, ops_mapping, version)

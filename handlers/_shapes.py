@@ -36,6 +36,8 @@ def extend(graph_class: Any) -> None:
 
 
 class _Steps:
+    """The recipes' nodes, as a model that shape inference can read."""
+
     def __init__(self, model: onnx.ModelProto) -> None:
         self._model = model
 

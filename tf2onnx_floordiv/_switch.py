@@ -12,6 +12,7 @@ from types import TracebackType
 from ._about import Error
 
 _ENVIRONMENT = "TF2ONNX_FLOORDIV"
+STRICT = f"{_ENVIRONMENT}_STRICT"
 _SETTINGS = dict.fromkeys(("0", "false", "no", "off"), 0) | dict.fromkeys(("1", "true", "yes", "on"), 1) | {"2": 2}
 _PLAIN = "_tf2onnx_floordiv_plain"  # set on an error that shows as one line
 _disabled = ContextVar("tf2onnx_floordiv_disabled", default=False)
@@ -39,7 +40,10 @@ def import_version(version: int) -> None:
 
 
 def active_version(named: int | None = None) -> int:
-    """0 for off. A version named for one conversion wins over the environment, and that over an import."""
+    """The version to convert with, or 0 for off.
+
+    A version named for one conversion wins over the environment, and that over an import.
+    """
     setting = os.environ.get(_ENVIRONMENT, "").strip().lower()
     if setting and setting not in _SETTINGS:
         raise Error(f"{_ENVIRONMENT} must be 1 or 0, or 2 for version 2, not {setting!r}")
@@ -48,13 +52,20 @@ def active_version(named: int | None = None) -> int:
     return named or _SETTINGS.get(setting, _imported_version)
 
 
+def is_strict() -> bool:
+    setting = os.environ.get(STRICT, "").strip().lower() or "0"
+    if _SETTINGS.get(setting) not in (0, 1):
+        raise Error(f"{STRICT} must be 1 or 0, not {setting!r}")
+    return bool(_SETTINGS[setting])
+
+
 def enabled() -> bool:
     return active_version() > 0
 
 
 @contextmanager
 def plain_errors(kind: type[Exception] = Error) -> Iterator[None]:
-    """An error raised here can be caught as usual; if it ends the program, it shows as one line."""
+    """Makes an error raised here show as one line if it ends the program. It can be caught as usual."""
     try:
         yield
     except kind as error:
@@ -65,6 +76,8 @@ def plain_errors(kind: type[Exception] = Error) -> Iterator[None]:
 
 
 class _PlainHook:
+    """An excepthook that shows our errors as one line."""
+
     def __init__(self) -> None:
         self._previous = sys.excepthook
 

@@ -111,7 +111,6 @@ def test_unreadable_files(tmp_path):
     for content in (b"", b"not a model\n", whole[:20], whole[: len(whole) // 2]):
         (tmp_path / "bad.onnx").write_bytes(content)
         assert_refused(cli("audit", tmp_path / "bad.onnx"), "bad.onnx")
-    assert_refused(cli("audit", tmp_path), "cannot read")
     model = onnx.ModelProto.FromString(whole)
     del next(node for node in model.graph.node if node.op_type == "Div").input[1]
     assert_refused(cli("audit", save(model, tmp_path / "bad.onnx")), "malformed")

@@ -85,6 +85,7 @@ def test_no_witness_exits_0_and_leaves_the_statuses(stock):
     assert (code, "no witness in 9 trials" in out, "no proof" in out) == (0, True, True)
     plain, confirmed = (json.loads(cli("audit", "--json", path, *flags)[1]) for flags in ([], ["--confirm"]))
     assert confirmed["models"][0].pop("trials") == 40
+    assert (plain.pop("exit_code"), confirmed.pop("exit_code")) == (1, 0)
     assert plain == confirmed
 
 

@@ -169,12 +169,14 @@ def test_random_integer_graphs(tmp_path_factory, trees, opset):
     folder = tmp_path_factory.mktemp("graph")
     stock = export(function, A, B, stock=True, opset=opset)
     passes, new = audit(save(stock, folder / "stock.onnx")).ok, mended(stock, folder)
-    is_clean = audit(folder / "new.onnx").ok
+    left = {finding.status for finding in audit(folder / "new.onnx").findings}
+    assert "at_risk" not in left
     for inputs, right in cases:
         before, after = answers(stock, inputs), answers(new, inputs)
         assert before == right or not passes
-        assert after == right or not is_clean
-        assert all(y == z for x, y, z in zip(before, after, right) if x == z) or not is_clean
+        assert after == right or "unclear" in left
+        # Where stock ran, an output that was right stays right, whatever is left unclear in the others.
+        assert all(y == z for x, y, z in zip(before, after, right) if x == z)
 
 
 @pytest.mark.parametrize("opset", [7, 8, 9, 12, 15])

@@ -145,7 +145,12 @@ SURROUNDINGS = {
     "a compiled call alone": (1, lambda a: COMPILED(a), [ints(-7)], None),
     "casts, without a shape": (2, lambda x: tf.cast(tf.cast(x * 255, tf.uint8), f32), [f32([0, 1])], [shapeless(f32)]),
     "through bfloat16": (2, lambda x: tf.cast(tf.cast(x, tf.bfloat16), f32), [f32([131072, 2**-30])], None),
-    "a bfloat16 remainder": (2, lambda x: tf.cast(tf.cast(x, tf.bfloat16) % 7, f32), [f32([131072])], None),
+    "a bfloat16 remainder": (
+        2,
+        lambda *x: tf.cast(tf.math.floormod(*(tf.cast(y, tf.bfloat16) for y in x)), f32),
+        [f32([131072]), f32([7])],
+        None,
+    ),
     "rows, without a shape": (2, lambda *x: tf.compat.v1.where(*x), ROWS, [shapeless("bool"), EYE, EYE]),
     "rows of integers": (
         2,

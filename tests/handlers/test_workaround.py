@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from child import run
-from helpers import as_lists, export, in_tensorflow, operators, save, workaround
+from helpers import as_lists, export, in_tensorflow, operators, save, stock_answer, workaround
 from version_2 import V2
 
 from tf2onnx_floordiv import audit, repair
@@ -56,7 +56,8 @@ def test_with_transposes_that_tf2onnx_moves():
 @pytest.mark.parametrize("form", FORMS)
 def test_stocks_export_passes_audit_only_if_it_is_right_and_repair_mends_it(form, use, tmp_path):
     model, inputs, right = model_and_meaning(form, use, "int32", stock=True)
-    assert audit(save(model, tmp_path / "old.onnx")).ok == (as_lists(run(model, inputs)) == right)
+    was_right = stock_answer(lambda a, b: USES[use](FORMS[form], a, b), inputs) == right
+    assert audit(save(model, tmp_path / "old.onnx")).ok == was_right
     repair(tmp_path / "old.onnx", tmp_path / "new.onnx")
     assert as_lists(run(tmp_path / "new.onnx", inputs)) == right
     assert audit(tmp_path / "new.onnx")

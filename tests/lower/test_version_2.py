@@ -1,5 +1,7 @@
 """Each operation of version 2 against TensorFlow, bit for bit, with a stock control that fails."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -12,6 +14,8 @@ from version_2 import ROWS, V2, f32
 FLOATS = ["float16", "float32", "float64"]
 WIDE = ["int32", "int64", "uint32", "uint64"]
 SURVIVES_NO_ROWS = ORT_VERSION > (1, 18)  # older TopK and OneHot kernels kill the process, in stock's export too
+# The runtime refuses its export or dies on it, or tf2onnx gives up on a graph that it has broken.
+STOCK_FAILURES = r"^\[ONNXRuntimeError\]|terminated abruptly|make_sure failure: Cannot find node"
 RANDOM = np.random.default_rng(0)
 
 
@@ -38,9 +42,10 @@ def check(function, *cases, stock_fails=True, specs=None, **options):
         try:
             stock = export(lambda *x: function(*x), *specs, stock=True, **options)
             answers = [list(map(bits, run(stock, case))) for case in cases]
-        except (RuntimeError, ValueError, TypeError):
-            return
-        assert answers != [list(map(bits, right)) for right in expected]
+        except (RuntimeError, ValueError) as error:
+            assert re.search(STOCK_FAILURES, str(error)), error
+        else:
+            assert answers != [list(map(bits, right)) for right in expected]
 
 
 def pairs(a, b):

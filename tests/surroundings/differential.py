@@ -47,7 +47,7 @@ def outcomes(setting, call, version):
         with contextlib.nullcontext() if version else tf2onnx_floordiv.disabled():
             function = tf.function(model.function, autograph=False)
             exported, _ = tf2onnx.convert.from_function(function, model.specs, setting.opset, extra_opset=named)
-    except (ValueError, TypeError) as error:
+    except Exception as error:  # TensorFlow and tf2onnx raise all kinds. It is a fault unless stock raises the same
         return [f"no export: {str(error).partition(' for ')[0]}"] * len(RUNTIMES)
 
     def outcome(optimize, threads):

@@ -80,8 +80,6 @@ def test_a_saved_failure_replays(tmp_path):
 )
 def test_convert_and_verify_in_one_step(flags, tmp_path, monkeypatch):
     arguments = ["convert", "--saved-model", SAVED / "ceildiv", "--output", tmp_path / "model", "--verify", *flags]
-    if flags == ["--large_model"] and not hasattr(np, "product"):
-        pytest.skip("tf2onnx's --large_model calls np.product, which NumPy 2 removed")
     assert cli(*arguments)[0] == 0
     monkeypatch.setenv("TF2ONNX_FLOORDIV", "0")
     assert cli(*arguments)[0] == 1

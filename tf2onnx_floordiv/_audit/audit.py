@@ -5,22 +5,21 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import onnx
 
 from .._about import NAME, Error
 from .._graph.files import StrPath, read_model, stamp_of
 from .._graph.index import Index, foreign_operators
-from .._trial.npz import given_inputs
-from .._trial.search import DEFAULT_TRIALS, check_options
-from .confirm import Steering, gather_evidence
+from .._trial.axes import Size
+from .._trial.steering import DEFAULT_TRIALS, Samples, Steering
+from .confirm import gather_evidence
 from .findings import Finding, examine, is_from_tf2onnx
 
 
 @dataclass(frozen=True)
 class AuditReport:
-    """True where nothing is at risk or unclear. With `confirm`, true where no finding has a witness."""
+    """What audit found. True where nothing is at risk or unclear, or with `confirm`, where nothing has a witness."""
 
     findings: tuple[Finding, ...]
     producer: str
@@ -41,8 +40,8 @@ def audit(
     model: StrPath,
     *,
     confirm: bool = False,
-    inputs: StrPath | Mapping[str, Any] | None = None,
-    shapes: Mapping[str, Sequence[int | None]] | None = None,
+    inputs: Samples | None = None,
+    shapes: Mapping[str, Sequence[Size]] | None = None,
     ranges: Mapping[str, tuple[float, float]] | None = None,
     trials: int = DEFAULT_TRIALS,
     seed: int = 0,
@@ -52,29 +51,29 @@ def audit(
     Args:
         model: The path of the ONNX file.
         confirm: Run the model in ONNX Runtime, to find for each finding an input that shows it wrong.
-        inputs: One real input for that, as a dict of arrays or the path of an .npz, in place of made-up ones.
-        shapes: Sizes for made-up inputs, by name. None leaves a dimension open.
+        inputs: Real inputs in place of made-up ones: a dict of arrays, the path of an .npz or of a folder of
+            them, or a list of such.
+        shapes: Sizes for made-up inputs, by name: a number, None for an open one, a name such as "T" for axes
+            that are equal, or a span such as "4000..16000" or "T:4000..16000".
         ranges: The least and the greatest value of made-up inputs, by name.
         trials: How many inputs to try.
         seed: The same seed gives the same inputs.
 
     Raises:
-        Error: The file is unreadable, or too few trials ran.
+        Error: The file is unreadable, or with `confirm` it does not load or too few trials ran.
 
     Example:
         for finding in audit("model.onnx", confirm=True).findings:
             print(finding.status, finding.expression, finding.witness)
     """
-    check_options(inputs, shapes, ranges, trials=trials, seed=seed)
     if not confirm and (inputs is not None or shapes or ranges or (trials, seed) != (DEFAULT_TRIALS, 0)):
         raise Error("an audit runs no inputs by itself", advice="add {confirm}")
-    path = Path(model)
+    steering, path = Steering(inputs, shapes, ranges, trials, seed), Path(model)
     proto = read_model(path)
     index, findings = examine(proto, path)
     report = AuditReport(tuple(findings.values()), proto.producer_name, stamp_of(proto), tuple(_notes(proto, index)))
     if not confirm:
         return report
-    steering = Steering(None if inputs is None else given_inputs(inputs), shapes or {}, ranges or {}, trials, seed)
     ran, witnesses = gather_evidence(proto, path, index, list(findings), steering)
     confirmed = tuple(replace(finding, witness=witnesses.get(site)) for site, finding in findings.items())
     return replace(report, findings=confirmed, trials=ran)
@@ -90,5 +89,6 @@ def _notes(model: onnx.ModelProto, index: Index) -> list[str]:
     if model.functions:
         notes.append("Its local functions were not examined: inline them with onnx.inliner first.")
     if foreign := set(foreign_operators(index)) - {function.name for function in model.functions}:
-        notes.append(f"No runtime will load it: ONNX has no operator {', '.join(sorted(foreign))}.")
+        at_opset = f" at opset {index.opset}" if any(map(onnx.defs.has, foreign)) else ""
+        notes.append(f"No runtime will load it: ONNX has no operator {', '.join(sorted(foreign))}{at_opset}.")
     return notes

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import math
-import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,32 +20,22 @@ from .._ops.division import Hazard
 from .._ops.table import FLOOR_DIV
 from .._trial import progress
 from .._trial.difference import Difference, compare
-from .._trial.generate import InputMaker
-from .._trial.npz import conform
 from .._trial.runtime import Runtime, RuntimeFailure
-from .._trial.search import Rejected, Trials, shrink
-from .._trial.signature import Array, Inputs, onnx_inputs
+from .._trial.search import FIRST_RUN_SECONDS, Pace, Rejected, Trials, accepts, shrink
+from .._trial.signature import Array, Axis, Inputs, onnx_inputs
+from .._trial.steering import Steering
 from .._trial.values import ENDS, Hints
-from .findings import Witness, examine, malformed_as_error
+from .findings import Witness, malformed_as_error, sites_of
 from .mending import mark, write_recipes
 from .sites import Site
 from .taps import add_tap
 
 _TOLERANCE = 1e-4, 1e-6  # both sides run the same kernels
-_FIRST_RUN_SECONDS = 60
-_LIMIT = 2, 20  # seconds, and a multiple of the slowest run so far
-
-
-@dataclass(frozen=True)
-class Steering:
-    given: Mapping[str, Any] | None
-    shapes: Mapping[str, Sequence[int | None]]
-    ranges: Mapping[str, tuple[float, float]]
-    trials: int
-    seed: int
 
 
 class Evidence(NamedTuple):
+    """How many trials ran, and the witnesses that they gave."""
+
     trials: int
     witnesses: dict[Site, Witness]
 
@@ -53,14 +43,17 @@ class Evidence(NamedTuple):
 def gather_evidence(
     model: onnx.ModelProto, path: Path, index: Index, sites: list[Site], steering: Steering
 ) -> Evidence:
+    """Raises Error if the model does not load, or if it has no witness and could not be tried in full."""
     doubted = [site for site in sites if site.verdict.status in ("at_risk", "unclear")]
     testable = [site for site in doubted if site.verdict.replacement]
     evidence = Evidence(0, {})
-    if testable:
-        with Runtime() as runtime, progress.shown():
-            data_files(model, path)
-            runtime.check_loads(path)
+    with Runtime() as runtime, progress.shown():
+        data_files(model, path)
+        runtime.check_loads(path, index)
+        if testable:
             evidence = _Experiment(model, path, runtime, sites, testable).run(index, steering)
+        elif not steering.is_made_up:
+            steering.check_samples(onnx_inputs(model.graph))
     untried = [site for site in doubted if not site.verdict.replacement]
     if untried and not evidence.witnesses:
         raise Error(f"node {untried[0].node.name!r} of {path} has no repaired self: {untried[0].verdict.reason}")
@@ -68,40 +61,39 @@ def gather_evidence(
 
 
 class _Experiment:
+    """One model, and copies of it in which some of the testable sites are repaired."""
+
     def __init__(
         self, model: onnx.ModelProto, path: Path, runtime: Runtime, sites: list[Site], testable: list[Site]
     ) -> None:
         self._model, self._path, self._runtime, self._sites, self._testable = model, path, runtime, sites, testable
         self._outputs = [output.name for output in model.graph.output]
-        self._axes: list[tuple[str, int]] = []
+        self._axes: dict[Axis, int] = {}
         self._written = 0
-        self._slowest: float | None = None
+        self._pace = Pace()
         gather_external(model, path, runtime.scratch / "weights")
         self._repaired = self._variant(testable)
 
     def run(self, index: Index, steering: Steering) -> Evidence:
         specs = onnx_inputs(self._model.graph)
-        if steering.given is None:
-            hints = Hints.of(index, {spec.name: spec.name for spec in specs})
-            needs_ends = any(site.only_overflows for site in self._testable)
-            maker = InputMaker(specs, steering.shapes, steering.ranges, steering.seed, hints, [ENDS] * needs_ends)
-            candidates, self._axes = maker.trials(steering.trials, self._accepts), maker.open_axes
-        else:
-            candidates = iter([conform(steering.given, specs)])
-        tally = Trials(steering.trials if steering.given is None else 1, "the repaired model")
+        needs_ends = any(site.only_overflows for site in self._testable)
+        hints = replace(Hints.of(index, {spec.name: spec.name for spec in specs}), further_families=[ENDS] * needs_ends)
+        is_accepted = functools.partial(accepts, functools.partial(self._expected, self._repaired))
+        candidates, self._axes = steering.candidates(specs, hints, is_accepted)
+        tally = Trials(steering.count, "the repaired model")
         found = filter(None, tally.results(candidates, lambda x: self._compare(self._path, self._repaired, x)))
-        failing = sorted((difference.inputs for difference in found), key=lambda x: sum(a.size for a in x.values()))
+        failing = sorted((difference.inputs for difference in found), key=_smallest_but_not_empty)
         witnesses = {}
         for number, site in enumerate(self._testable if failing else (), 1):
             progress.show(f"finding {number} of {len(self._testable)}")
             if witness := self._witness(site, failing):
                 witnesses[site] = witness
         if not witnesses:
-            tally.require_enough(made_up=steering.given is None)
+            tally.require_enough(steering.is_made_up)
         return Evidence(tally.ran, witnesses)
 
     def _witness(self, site: Site, failing: list[Inputs]) -> Witness | None:
-        """Mend this one alone. If another fault hides the effect, mend all but this one."""
+        """A witness for this site: with it alone mended, or if another fault hides the effect, with all but it."""
         others = [other for other in self._testable if other is not site]
         for mended in ([], others) if others else ([],):
             wrong = self._variant(mended) if mended else self._path
@@ -121,7 +113,7 @@ class _Experiment:
         return None
 
     def _explained(self, site: Site, mended: list[Site], difference: Difference) -> Witness | None:
-        """None if the node met no operands that it gets wrong, as in a model that draws random numbers."""
+        """The witness, with the operands that the node gets wrong. None if it met none, as in a random model."""
         effect = _effect(difference)
         try:
             pairs = self._operands(site, mended, difference.inputs)
@@ -136,7 +128,7 @@ class _Experiment:
 
     def _operands(self, site: Site, mended: list[Site], inputs: Inputs) -> Array | None:
         path = self._variant(mended, tapped=site)
-        results = self._runtime.run(path, inputs, _FIRST_RUN_SECONDS)
+        results = self._runtime.run(path, inputs, FIRST_RUN_SECONDS)
         path.unlink()
         return results[-1] if len(results) > len(self._outputs) else None
 
@@ -145,9 +137,9 @@ class _Experiment:
         model.CopyFrom(self._model)
         self._written += 1
         path = self._runtime.scratch / f"{self._written}.onnx"
-        index, findings = examine(model, path)
         with malformed_as_error(self._path):
-            mark(index, list(findings), {twin for site, twin in zip(self._sites, findings) if site in mended})
+            index, twins = sites_of(model)
+            mark(index, twins, {twin for site, twin in zip(self._sites, twins) if site in mended})
             if tapped:
                 result = tapped.division.outputs[0]
                 add_tap(model, result.name, result.dtype not in INTEGERS)
@@ -155,32 +147,25 @@ class _Experiment:
         path.write_bytes(model.SerializeToString())
         return path
 
-    def _accepts(self, inputs: Inputs) -> bool:
-        with suppress(Rejected):
-            self._expected(self._repaired, inputs)
-            return True
-        return False
-
     def _expected(self, model: Path, inputs: Inputs) -> list[Array]:
-        start = time.monotonic()
         try:
-            results = self._runtime.run(model, inputs, self._seconds())
+            return self._pace.timed(functools.partial(self._runtime.run, model, inputs))
         except RuntimeFailure as failure:
             raise Rejected(str(failure)) from None
-        self._slowest = max(self._slowest or 0, time.monotonic() - start)
-        return results
-
-    def _seconds(self) -> float:
-        return _FIRST_RUN_SECONDS if self._slowest is None else _LIMIT[0] + _LIMIT[1] * self._slowest
 
     def _compare(self, wrong: Path, right: Path, inputs: Inputs) -> Difference | None:
         expected = self._expected(right, inputs)
         try:
-            actual = self._runtime.run(wrong, inputs, self._seconds())
+            actual = self._runtime.run(wrong, inputs, self._pace.limit())
         except RuntimeFailure as failure:
             return Difference(inputs, str(failure))
-        differences = (compare(inputs, *output, *_TOLERANCE) for output in zip(self._outputs, expected, actual))
-        return next(filter(None, differences), None)
+        mismatches = (compare(inputs, *output, _TOLERANCE) for output in zip(self._outputs, expected, actual))
+        return next((mismatch.difference() for mismatch in mismatches if mismatch), None)
+
+
+def _smallest_but_not_empty(inputs: Inputs) -> tuple[bool, int]:
+    sizes = [array.size for array in inputs.values()]
+    return 0 in sizes, sum(sizes)
 
 
 def _effect(difference: Difference) -> str:

@@ -28,6 +28,8 @@ _SAME_SHAPE = ("Cast", "Identity", "Neg", "Abs", "Relu", "Tanh", "Sigmoid", "Not
 
 
 class _Text(NamedTuple):
+    """An expression, and how tightly it binds."""
+
     text: str
     binding: int = _ATOM
 

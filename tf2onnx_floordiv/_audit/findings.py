@@ -51,14 +51,21 @@ class Finding:
 
 @contextmanager
 def malformed_as_error(path: Path) -> Iterator[None]:
-    """The analysis takes a model to be well formed. Checking that first would double its time."""
+    """Turns what a malformed model makes the analysis raise into an Error. Checking first would double its time."""
     try:
         yield
     except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError) as error:
         raise Error(f"{path} has a malformed node or tensor ({summary(error)})") from None
 
 
+def sites_of(model: onnx.ModelProto) -> tuple[Index, list[Site]]:
+    """The sites of a model that `examine` has seen before."""
+    index = index_of(model)
+    return index, find_sites(index, Bounds(index), is_from_tf2onnx(model))
+
+
 def examine(model: onnx.ModelProto, path: Path) -> tuple[Index, dict[Site, Finding]]:
+    """A finding for each site of the model."""
     with malformed_as_error(path):
         inline_small_integers(model, path)
         index = index_of(model)

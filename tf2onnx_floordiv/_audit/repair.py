@@ -11,7 +11,7 @@ import onnx
 from .._about import NAME, VERSION, Error, summary
 from .._graph.external import data_files, gather_external
 from .._graph.files import StrPath, check_target, read_model, staged, stamp_of
-from .findings import Finding, examine, malformed_as_error
+from .findings import Finding, examine, malformed_as_error, sites_of
 from .mending import mark, write_recipes
 from .names import short_names
 from .sites import Site
@@ -67,11 +67,11 @@ def _keep_safe(model: onnx.ModelProto, path: Path, before: list[Site]) -> None:
     safe = {site.node.outputs[0].name for site in before}
     safe -= {site.node.outputs[0].name for site in before if site.verdict.status != "safe"}
     while safe:
-        index, findings = examine(model, path)
-        doubted = {site for site in findings if site.verdict.status != "safe" and site.node.outputs[0].name in safe}
+        index, sites = sites_of(model)
+        doubted = {site for site in sites if site.verdict.status != "safe" and site.node.outputs[0].name in safe}
         if not doubted:
             return
-        mark(index, list(findings), doubted)
+        mark(index, sites, doubted)
         write_recipes(model, path)
         safe -= {site.node.outputs[0].name for site in doubted}
 

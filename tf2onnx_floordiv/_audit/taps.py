@@ -26,6 +26,8 @@ def add_tap(model: onnx.ModelProto, result: str, is_float: bool) -> bool:
 
 
 class _Tap:
+    """Adds the nodes that collect one division's operands."""
+
     def __init__(self, result: str, code: int) -> None:
         self._result, self._code, self._count = result, code, 0
 

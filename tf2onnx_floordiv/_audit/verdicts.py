@@ -16,6 +16,8 @@ Status = Literal["safe", "at_risk", "unclear", "compensated"]
 
 
 class Verdict(NamedTuple):
+    """The status of one site, and why."""
+
     status: Status
     reason: str
     replacement: Operation | None = None  # what repair would put in its place

@@ -1,5 +1,5 @@
 """The command line: arguments, rendering and exit codes."""
 
-from .commands import main
+from .process import main
 
 __all__ = ["main"]

@@ -24,7 +24,7 @@ def of_verify(report: VerifyReport) -> str:
     if difference := report.difference:
         origin = difference.origin and vars(difference.origin)
         details = _finite(vars(difference) | {"inputs": _inputs(difference.inputs), "origin": origin})
-    notes = {"notes": report.notes} if report.notes else {}
+    notes = {key: value for key, value in {"notes": report.notes, "excuses": report.excuses}.items() if value}
     return document(
         ok=report.ok, ran=report.ran, skipped=report.skipped, stamp=report.stamp, difference=details, **notes
     )
@@ -50,7 +50,7 @@ def _inputs(inputs: Inputs) -> dict[str, Any]:
 
 
 def _finite(value: Any) -> Any:
-    """JSON has no NaN, infinity or complex number."""
+    """The value with NaN, infinities and complex numbers as text, since JSON has none."""
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):

@@ -3,26 +3,35 @@
 from __future__ import annotations
 
 import argparse
+import errno
+import logging
 import os
 import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Callable
+
+import numpy as np
 
 from .._about import Error, summary
+from .._graph.files import check_target, staged
 from .._verify.reference import import_tensorflow
-from .._verify.sources import Source
+from .._verify.sources import ModelFile
 
 SOURCES = {"saved_model": "DIR", "graphdef": "FILE.pb", "checkpoint": "FILE.meta", "keras": "FILE", "tflite": "FILE"}
 _CUT_BY_NAMES = ("graphdef", "checkpoint")
+# What else a source is made of. An earlier export may lie among these files, and may be replaced.
+_PARTS_OF_A_FOLDER = ("saved_model.pb*", "fingerprint.pb", "keras_metadata.pb", "variables/**/*", "assets*/**/*")
+_COMPANIONS = {"checkpoint": ("checkpoint", "*.index", "*.data-?????-of-*"), "tfjs": ("*.bin", "*shard*of*")}
 # After these, the export no longer has the source's inputs and outputs.
 _UNVERIFIABLE = ("inputs_as_nchw", "outputs_as_nchw", "concrete_function", "dequantize")
 
 
 def import_tensorflow_quietly() -> None:
-    """Its start-up messages come from C++, some of them before any log level applies."""
+    """Imports it without its start-up messages. They come from C++, some of them before any log level applies."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     stderr = os.dup(2)
     try:
@@ -35,7 +44,7 @@ def import_tensorflow_quietly() -> None:
 
 
 def convert(flags: list[str], to_verify: bool) -> argparse.Namespace:
-    """Returns tf2onnx's reading of the flags."""
+    """Converts, and returns tf2onnx's reading of the flags. A failed run leaves every file as it was."""
     import_tensorflow_quietly()
     argv, sys.argv = sys.argv, ["tf2onnx-floordiv convert", *flags]
     try:
@@ -44,20 +53,86 @@ def convert(flags: list[str], to_verify: bool) -> argparse.Namespace:
         options: argparse.Namespace = tf2onnx.convert.get_args()
         if to_verify:
             _check_verifiable(options)
-        tf2onnx.convert.main()
+        with ExitStack() as stack:
+            stack.enter_context(_with_np_product())
+            for flag, target in _targets(options).items():
+                draft = stack.enter_context(staged(target))
+                stack.enter_context(_logged_as(draft, getattr(options, flag)))
+                sys.argv += [f"--{flag}", str(draft)]  # the last one counts
+            _run(tf2onnx.convert.main, "--debug" in flags)
         return options
-    except Exception as error:
-        if isinstance(error, Error) or "--debug" in flags:
-            raise
-        raise Error(f"tf2onnx failed: {summary(error)} (--debug shows the traceback)") from None
     finally:
         sys.argv = argv
 
 
-def source_of(options: argparse.Namespace) -> Source:
+def _run(main: Callable[[], None], shows_traceback: bool) -> None:
+    try:
+        main()
+    except Exception as error:
+        is_a_failed_write = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
+        if isinstance(error, Error) or is_a_failed_write or shows_traceback:
+            raise
+        raise Error(f"tf2onnx failed: {summary(error)} (--debug shows the traceback)") from None
+
+
+def _targets(options: argparse.Namespace) -> dict[str, Path]:
+    """The files to write, by flag. As tf2onnx does, it makes their folders, follows a link, and writes to a device."""
+    targets: dict[str, Path] = {}
+    for flag in ("output", "output_frozen_graph"):
+        given = getattr(options, flag)
+        if not given or Path(given).is_char_device() or Path(given).is_fifo():
+            continue
+        name = os.path.realpath(given) if os.path.islink(given) else given
+        if Path(name).resolve() in map(Path.resolve, targets.values()):
+            raise Error(f"--output and --output_frozen_graph both name {given}")
+        with suppress(OSError):  # check_target says so
+            os.makedirs(os.path.dirname(name) if os.path.basename(name) else "", exist_ok=True)
+        check_target(name, _source_files(options))
+        targets[flag] = Path(name)
+    return targets
+
+
+def _source_files(options: argparse.Namespace) -> set[Path]:
+    files: set[Path] = set()
+    for kind in (*SOURCES, "tfjs"):
+        if given := getattr(options, kind):
+            path = Path(given)
+            folder, parts = (path, _PARTS_OF_A_FOLDER) if path.is_dir() else (path.parent, _COMPANIONS.get(kind, ()))
+            files.update([path], *(folder.glob(part) for part in parts))
+    return files
+
+
+@contextmanager
+def _logged_as(draft: Path, name: str) -> Iterator[None]:
+    """Has tf2onnx's log name the user's file, and not the draft."""
+
+    def rename(record: logging.LogRecord) -> bool:
+        record.args = (name,) if record.args == (str(draft),) else record.args
+        return True
+
+    logging.getLogger("tf2onnx").addFilter(rename)
+    try:
+        yield
+    finally:
+        logging.getLogger("tf2onnx").removeFilter(rename)
+
+
+@contextmanager
+def _with_np_product() -> Iterator[None]:
+    """Lends NumPy 2 the alias that tf2onnx calls for --large_model and --tfjs."""
+    is_lacking = not hasattr(np, "product")
+    vars(np).setdefault("product", np.prod)
+    try:
+        yield
+    finally:
+        if is_lacking:
+            del vars(np)["product"]
+
+
+def source_of(options: argparse.Namespace) -> ModelFile:
     kind = next(kind for kind in SOURCES if getattr(options, kind))
     names = (options.inputs, options.outputs) if kind in _CUT_BY_NAMES else ()
-    return Source(kind, getattr(options, kind), bool(options.rename_inputs or options.rename_outputs), *names)
+    return ModelFile(kind, getattr(options, kind), bool(options.rename_inputs or options.rename_outputs), *names)
 
 
 def _check_verifiable(options: argparse.Namespace) -> None:

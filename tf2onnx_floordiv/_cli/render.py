@@ -34,7 +34,7 @@ _NO_PROOF = "No witness is no proof: an input that was not tried may still reach
 
 
 def printable(text: str) -> str:
-    """Names and paths may hold line breaks and terminal codes."""
+    """The text with line breaks and terminal codes escaped, since names and paths may hold them."""
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
@@ -92,7 +92,7 @@ def _counts(findings: Sequence[Finding]) -> str:
 
 
 def _listing(findings: Sequence[Finding], everything: Sequence[Finding], trials: int | None = None) -> Iterator[str]:
-    """The copies of one expression, as in repeated layers, stand together."""
+    """The lines of these findings. The copies of one expression, as in repeated layers, stand together."""
     groups: defaultdict[object, list[Finding]] = defaultdict(list)
     for finding in findings:
         if finding.status != "safe":

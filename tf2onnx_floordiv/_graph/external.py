@@ -19,6 +19,8 @@ _MAX_CONSTANT_ELEMENTS = 1024
 
 
 class Extent(NamedTuple):
+    """The bytes of one tensor in a data file."""
+
     file: Path
     offset: int
     length: int

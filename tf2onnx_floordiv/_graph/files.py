@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import glob
 import os
+import shutil
 import stat
 import tempfile
 from collections.abc import Iterator
@@ -31,6 +33,21 @@ def regular_size(path: Path) -> int:
     if not stat.S_ISREG(status.st_mode):
         raise Error(f"cannot read {path}: it is not a regular file")
     return status.st_size
+
+
+def files_named(given: StrPath, suffix: str) -> list[str]:
+    """The path itself, or the files with this suffix in and below a folder, or what a wildcard matches."""
+    path = os.fspath(given)
+    if os.path.isdir(path):
+        below = glob.glob(os.path.join(glob.escape(path), "**", "*"), recursive=True)
+        found = [name for name in below if name.lower().endswith(suffix) and not os.path.isdir(name)]
+    elif os.path.lexists(path) or glob.escape(path) == path:
+        return [path]
+    else:
+        found = [name for match in glob.glob(path, recursive=True) for name in files_named(match, suffix)]
+    if not found:
+        raise Error(f"cannot read {path}: it {'holds' if os.path.isdir(path) else 'matches'} no {suffix} file")
+    return sorted(set(found))
 
 
 def read_model(path: Path) -> onnx.ModelProto:
@@ -99,12 +116,17 @@ def check_target(target: StrPath, protected: set[Path]) -> None:
 
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
-    """A path to write in place of `target`. It and its siblings move into place only if the block succeeds."""
+    """A path to write in place of `target`. It and its siblings move into place only if the block succeeds.
+
+    A file that is replaced keeps its permissions.
+    """
     try:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{NAME}") as folder:
             draft = Path(folder, target.name)
             yield draft
             for path in sorted(Path(folder).iterdir(), key=lambda path: path == draft):
-                path.replace(target.with_name(path.name))
+                if (replaced := target.with_name(path.name)).exists():
+                    shutil.copymode(replaced, path)
+                path.replace(replaced)
     except OSError as error:
         raise Error(f"cannot write {target}: {error.strerror}") from None

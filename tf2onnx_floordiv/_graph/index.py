@@ -18,11 +18,20 @@ INTEGERS: dict[int, np.dtype[Any]] = {
 }
 CONSTANTS_UNLISTED_OPSET = 9  # before it, tf2onnx lists every constant among the inputs
 _OWN_DOMAINS = ("", "ai.onnx")
+# It has these in ONNX's domain at every opset, and its optimizers write some of them.
+_ADDED_BY_ONNX_RUNTIME = {
+    "LayerNormalization",
+    "SimplifiedLayerNormalization",
+    "ThresholdedRelu",
+    "MeanVarianceNormalization",
+}
 RESULT_TYPES = "result_types"  # the attribute in which a node that ONNX does not know may state them
 
 
 @dataclass(eq=False, repr=False)
 class Value:
+    """A tensor of the graph."""
+
     name: str
     dtype: int = TensorProto.UNDEFINED
     producer: Node | None = None
@@ -46,6 +55,8 @@ class Value:
 
 @dataclass(eq=False, repr=False)
 class Node:
+    """A node, linked to its values and its bodies."""
+
     proto: onnx.NodeProto
     op_type: str  # prefixed with its domain, unless that is the standard one
     inputs: list[Value]
@@ -62,6 +73,8 @@ class Node:
 
 @dataclass(eq=False, repr=False)
 class Graph:
+    """The main graph, or the body of an If, Loop or Scan."""
+
     proto: onnx.GraphProto
     constants: list[Value] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
@@ -80,7 +93,10 @@ class Graph:
 
 
 class Index:
-    """`fed` names the main graph's inputs that a caller may set: one that has a default is still no constant."""
+    """The graphs, nodes and values of one model.
+
+    `fed` names the main graph's inputs that a caller may set: one that has a default is still no constant.
+    """
 
     def __init__(self, graph: onnx.GraphProto, opset: int, fed: Collection[str]) -> None:
         self.opset = opset
@@ -155,12 +171,17 @@ class Index:
         return TensorProto.UNDEFINED
 
 
+def _schema(op_type: str, opset: int) -> onnx.defs.OpSchema | None:
+    try:
+        return onnx.defs.get_schema(op_type, opset)
+    except onnx.defs.SchemaError:
+        return None
+
+
 @functools.cache
 def _type_rule(op_type: str, opset: int, position: int) -> tuple[int, list[int]]:
     """An output's type where its schema allows only one, and the inputs whose type it shares."""
-    try:
-        schema = onnx.defs.get_schema(op_type, opset)
-    except onnx.defs.SchemaError:
+    if not (schema := _schema(op_type, opset)):
         return TensorProto.UNDEFINED, []
     output = schema.outputs[min(position, len(schema.outputs) - 1)]
     fixed = {"tensor(int64)": TensorProto.INT64, "tensor(bool)": TensorProto.BOOL}.get("".join(output.types), 0)
@@ -180,6 +201,8 @@ def _at_hand(tensor: TensorProto) -> TensorProto | None:
 
 
 class RemainderParts(NamedTuple):
+    """The Div of a - a / b * b, and its a."""
+
     div: Node
     dividend: Value
 
@@ -195,6 +218,6 @@ def remainder_parts(product: Value) -> RemainderParts | None:
 
 
 def foreign_operators(index: Index) -> list[str]:
-    """Those that claim ONNX's own domain, which has no such operator."""
+    """Those that claim ONNX's own domain, which has no such operator at the model's opset."""
     op_types = {node.op_type for node in index.nodes if node.proto.domain in _OWN_DOMAINS}
-    return sorted(op_type for op_type in op_types if not onnx.defs.has(op_type))
+    return sorted(op_type for op_type in op_types - _ADDED_BY_ONNX_RUNTIME if not _schema(op_type, index.opset))

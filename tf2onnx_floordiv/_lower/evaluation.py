@@ -18,6 +18,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     **{"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Neg": np.negative, "Abs": np.abs},
     **{"Less": np.less, "Greater": np.greater, "Equal": np.equal, "Not": np.logical_not, "Xor": np.logical_xor},
     **{"Min": np.minimum, "Max": np.maximum, "Clip": np.clip, "Where": np.where},
+    **{"NotEqual": np.not_equal, "Mod": np.mod},  # as verify spells TensorFlow's ops
     **{"Div": np.floor_divide, FLOOR_DIV.mark: np.floor_divide, FLOOR_MOD.mark: np.mod},
 }
 

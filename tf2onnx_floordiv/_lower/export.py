@@ -22,7 +22,7 @@ def finish(
     _warn_of_foreign_operators(index)
     if not any(node.op_type in BY_MARK for node in index.nodes):
         return False
-    _warn_of_targets(is_target)
+    _warn_of_targets(index, is_target)
     _warn_of_zero_divisors(index)
     lower(index, has_made_up_shapes)
     _drop_unused_constants(Index(graph, opset, fed))
@@ -34,10 +34,11 @@ def _warn_of_foreign_operators(index: Index) -> None:
         warn(f"no runtime will load this model, since tf2onnx left TensorFlow's {', '.join(foreign)} in it")
 
 
-def _warn_of_targets(is_target: Callable[[str], bool]) -> None:
+def _warn_of_targets(index: Index, is_target: Callable[[str], bool]) -> None:
     for target in filter(is_target, _INTEGER_FREE_TARGETS):
         removed = _INTEGER_FREE_TARGETS[target]
-        warn(f"cannot honour target {target}: an exact result needs the integer {removed} that it removes")
+        ops = ", ".join(sorted({BY_MARK[node.op_type].tf_ops[0] for node in index.nodes if node.op_type in BY_MARK}))
+        warn(f"cannot honour target {target}: an exact {ops} needs the integer {removed} that it removes")
 
 
 def _warn_of_zero_divisors(index: Index) -> None:

@@ -21,6 +21,8 @@ class Source(IntEnum):
 
 
 class Precautions:
+    """Answers, for one model, what a recipe must guard against."""
+
     def __init__(self, index: Index, bounds: Bounds) -> None:
         self._index = index
         self._bounds = bounds

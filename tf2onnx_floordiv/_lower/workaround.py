@@ -61,6 +61,8 @@ class Workaround:
 
 
 class _Branch(NamedTuple):
+    """One side of a `where`, which is taken if `mask` equals `taken_if`."""
+
     reader: Node
     value: Value
     mask: Value

@@ -26,7 +26,7 @@ def floor(op: Tape, x: Term) -> Term:
     if x.dtype == FLOAT64:
         return op("Floor", x)
     small = clip(op, x, -_ALL_WHOLE, _ALL_WHOLE)
-    return op("Sub", x, op("Sub", small, op("Floor", small)))
+    return op("Sub", x, op("Abs", op("Sub", small, op("Floor", small))))  # Abs keeps the sign of a zero
 
 
 def rounded_quotient(op: Tape, a: Term, b: Term) -> Term:

@@ -18,6 +18,8 @@ _INTEGER_MIN_OPSET = 12
 
 
 class Divided(NamedTuple):
+    """Both results of a division."""
+
     quotient: Term
     remainder: Term
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Optional
 
 import numpy as np
 
 from .signature import Array, Inputs, show_shape
 
+Tolerance = tuple[Optional[float], Optional[float]]  # rtol and atol; None for the default
+NOISE = 2.0**-17  # 64 roundings of a float32
 _MAX_VALUES_SHOWN = 16
 
 
@@ -92,18 +93,40 @@ def first_index(wrong: Array) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(np.argmax(wrong), wrong.shape)))
 
 
-def compare(
-    inputs: Inputs, output: str, expected: Array, actual: Array, rtol: float | None, atol: float | None
-) -> Difference | None:
-    if expected.dtype != actual.dtype and not expected.dtype.kind == actual.dtype.kind == "U":
-        return Difference(inputs, "the types differ", output, None, str(expected.dtype), str(actual.dtype))
-    if expected.shape != actual.shape:
-        return Difference(inputs, "the shapes differ", output, None, list(expected.shape), list(actual.shape))
-    wrong = mismatches(expected, actual, rtol, atol)
-    if not wrong.any():
-        return None
-    problem = f"{np.count_nonzero(wrong)} of {math.prod(expected.shape)} values differ"
-    if expected.dtype.kind in "fc":
-        problem += " beyond rtol {:g} and atol {:.2g}".format(*tolerances(expected, rtol, atol))
-    index = first_index(wrong)
-    return Difference(inputs, problem, output, index, expected[index].item(), actual[index].item())
+@dataclass(eq=False)
+class Mismatch:
+    """One output on which the two sides disagree. `wrong` marks the elements that do, until one is excused."""
+
+    inputs: Inputs
+    output: str
+    expected: Array
+    actual: Array
+    wrong: Array  # of a single element, where the types or the shapes differ
+    tolerance: Tolerance
+
+    @property
+    def is_in_values(self) -> bool:
+        return _have_one_type(self.expected, self.actual) and self.expected.shape == self.actual.shape
+
+    def difference(self) -> Difference:
+        inputs, output, expected, actual = self.inputs, self.output, self.expected, self.actual
+        if not _have_one_type(expected, actual):
+            return Difference(inputs, "the types differ", output, None, str(expected.dtype), str(actual.dtype))
+        if expected.shape != actual.shape:
+            return Difference(inputs, "the shapes differ", output, None, list(expected.shape), list(actual.shape))
+        problem = f"{np.count_nonzero(self.wrong)} of {expected.size} values differ"
+        if expected.dtype.kind in "fc":
+            problem += " beyond rtol {:g} and atol {:.2g}".format(*tolerances(expected, *self.tolerance))
+        index = first_index(self.wrong)
+        return Difference(inputs, problem, output, index, expected[index].item(), actual[index].item())
+
+
+def compare(inputs: Inputs, output: str, expected: Array, actual: Array, tolerance: Tolerance) -> Mismatch | None:
+    mismatch = Mismatch(inputs, output, expected, actual, np.array(True), tolerance)
+    if mismatch.is_in_values:
+        mismatch.wrong = mismatches(expected, actual, *tolerance)
+    return mismatch if mismatch.wrong.any() else None
+
+
+def _have_one_type(expected: Array, actual: Array) -> bool:
+    return bool(expected.dtype == actual.dtype or expected.dtype.kind == actual.dtype.kind == "U")

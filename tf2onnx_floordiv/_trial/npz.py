@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._about import Error, summary
-from .._graph.files import StrPath, regular_size, staged
+from .._graph.files import regular_size, staged
 from .signature import Array, Inputs, Spec, show_shape
 
 
@@ -32,10 +32,6 @@ def write_npz(path: Path, inputs: Inputs) -> None:
         for name, array in inputs.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
-
-
-def given_inputs(inputs: StrPath | Mapping[str, Any]) -> Mapping[str, Any]:
-    return inputs if isinstance(inputs, Mapping) else read_npz(Path(inputs))
 
 
 def conform(given: Mapping[str, Any], specs: list[Spec]) -> Inputs:

@@ -15,6 +15,8 @@ from .signature import Array, Inputs
 
 
 class Probes:
+    """Reads the inner tensors of one model."""
+
     def __init__(self, model: onnx.ModelProto, index: Index, path: Path, runtime: Runtime) -> None:
         """`model` was read from `path`, and is made to refer to a copy of its external data."""
         self._model, self._index, self._runtime = model, index, runtime

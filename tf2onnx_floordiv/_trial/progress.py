@@ -1,27 +1,65 @@
-"""One line on a terminal that says how far a long run has come."""
+"""Says how far a long run has come: in one line on a terminal, and elsewhere in a new line every so often."""
 
 from __future__ import annotations
 
 import sys
+import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
+SECONDS_BETWEEN_LINES = 30.0
 _WIDTH = 50
-_hidden = ContextVar("progress_hidden", default=False)
+
+
+class _Display:
+    """The progress of one command or call."""
+
+    def __init__(self, uses_terminal: bool) -> None:
+        self.text = "working"
+        self._uses_terminal, self._ended = uses_terminal, threading.Event()
+        self._is_terminal = bool(sys.stderr and sys.stderr.isatty())
+        if sys.stderr and not self._is_terminal:  # on a thread, since one step may take minutes
+            threading.Thread(target=self._print_lines, daemon=True).start()
+
+    def show(self, text: str) -> None:
+        self.text = text or self.text
+        if self._is_terminal and self._uses_terminal:
+            print(f"\r{text:{_WIDTH}}\r", end="", file=sys.stderr, flush=True)
+
+    def end(self) -> None:
+        self._ended.set()
+
+    def _print_lines(self) -> None:
+        started = time.monotonic()
+        with suppress(OSError):  # a log that cannot be written is no reason to stop
+            while not self._ended.wait(SECONDS_BETWEEN_LINES):
+                print(
+                    f"tf2onnx-floordiv: {self.text}, after {time.monotonic() - started:.0f} s",
+                    file=sys.stderr,
+                    flush=True,
+                )
+
+
+_display: ContextVar[_Display | None] = ContextVar("progress", default=None)
 
 
 def show(text: str) -> None:
-    if not _hidden.get() and sys.stderr and sys.stderr.isatty():
-        print(f"\r{text:{_WIDTH}}\r", end="", file=sys.stderr, flush=True)
+    if display := _display.get():
+        display.show(text)
 
 
 @contextmanager
-def shown(visible: bool = True) -> Iterator[None]:
-    """Clears the line at the end. Inside a block that hides it, it stays hidden."""
-    token = _hidden.set(_hidden.get() or not visible)
+def shown(uses_terminal: bool = True) -> Iterator[None]:
+    """Shows progress within this block, and clears the line at its end. An outer block's display goes on."""
+    outer = _display.get()
+    display = outer or _Display(uses_terminal)
+    token = _display.set(display)
     try:
         yield
     finally:
-        show("")
-        _hidden.reset(token)
+        display.show("")
+        _display.reset(token)
+        if not outer:
+            display.end()

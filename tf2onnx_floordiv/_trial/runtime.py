@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from .._about import Error, missing, summary
+from .._graph.index import Index, foreign_operators
 from .signature import Array, Inputs
 
 _LOAD_SECONDS = 600
@@ -26,7 +27,7 @@ class RuntimeFailure(Exception):
 
 
 class Runtime:
-    """A context manager. `scratch` is a folder that lasts as long."""
+    """Runs models in the child. It is a context manager, and `scratch` is a folder that lasts as long."""
 
     def __enter__(self) -> Runtime:
         if not find_spec("onnxruntime"):
@@ -41,11 +42,14 @@ class Runtime:
         self._stop()
         self._folder.cleanup()
 
-    def check_loads(self, model: Path) -> None:
+    def check_loads(self, model: Path, index: Index) -> None:
+        """Raises Error, which names all the operators that ONNX lacks. The runtime names only the first."""
         try:
             self._ask([str(model), True, None], _LOAD_SECONDS)
         except RuntimeFailure as failure:
-            raise Error(f"the model does not load: {failure}") from None
+            foreign = ", ".join(foreign_operators(index))
+            lacking = f"ONNX has no operator {foreign} at opset {index.opset}. " if foreign else ""
+            raise Error(f"the model does not load: {lacking}{failure}") from None
 
     def run(self, model: Path, feeds: Inputs, seconds: float, optimize: bool = True) -> list[Array]:
         """A model is known by its path, so a changed one needs a new path."""

@@ -1,96 +1,125 @@
-"""The loop over trials, and the shrinking of an input that fails."""
+"""The loop over trials, their time limits, and the shrinking of an input that fails."""
 
 from __future__ import annotations
 
 import itertools
+import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any, Callable, TypeVar
+from typing import Callable, TypeVar
 
 from .._about import Error
 from . import progress
-from .signature import Inputs
+from .signature import Axis, Inputs
 
-DEFAULT_TRIALS = 40
+FIRST_RUN_SECONDS = 60
 _ATTEMPTS_PER_TRIAL = 8
 _MAX_SHRINK_RUNS = 40
 T = TypeVar("T")
 
 
 class Rejected(Exception):
-    """The side that is taken to be right does not accept an input."""
+    """The side that is taken to be right does not accept an input, or does not finish on it."""
 
 
-def check_options(inputs: object, shapes: Mapping[str, Any] | None, ranges: object, **numbers: float | None) -> None:
-    if inputs is not None and (shapes or ranges):
-        raise Error(
-            "made-up inputs are not used where real ones are given",
-            advice="leave out {shapes} and {ranges}, or {inputs}",
-        )
-    for name, value in numbers.items():
-        least = 1 if name == "trials" else 0
-        if value is not None and not value >= least:
-            raise Error(f"{name} must be at least {least}, not {value}")
+class NotCompared(Exception):
+    """Both sides had the input, but nothing could be compared. The message says why."""
+
+    def __init__(self, reason: str, takes_a_trial: bool) -> None:
+        """If it `takes_a_trial`, no other input is tried in its place."""
+        super().__init__(reason)
+        self.takes_a_trial = takes_a_trial
+
+
+def accepts(run: Callable[[Inputs], object], inputs: Inputs) -> bool:
+    with suppress(Rejected):
+        run(inputs)
+        return True
+    return False
+
+
+class Pace:
+    """Time limits that follow the slowest run so far, because a made-up input can keep a loop from ending."""
+
+    def __init__(self) -> None:
+        self._slowest: float | None = None
+
+    def limit(self, seconds: float = 2, times_slowest: float = 20) -> float:
+        return FIRST_RUN_SECONDS if self._slowest is None else seconds + times_slowest * self._slowest
+
+    def timed(self, run: Callable[[float], T]) -> T:
+        """`run` is given its limit. One that raises does not count."""
+        start = time.monotonic()
+        result = run(self.limit())
+        self._slowest = max(self._slowest or 0, time.monotonic() - start)
+        return result
 
 
 class Trials:
-    """Counts the inputs that ran, and those that `judge` rejected."""
+    """Counts the inputs that ran, those that the `reference` side rejected, and those that gave nothing to compare."""
 
-    def __init__(self, count: int, judge: str) -> None:
+    def __init__(self, count: int, reference: str) -> None:
         self.ran = 0
-        self._count, self._judge = count, judge
-        self._rejections = Counter[str]()
+        self._count, self._reference = count, reference
+        self._rejections, self._not_compared = Counter[str](), Counter[str]()
 
     @property
     def skipped(self) -> int:
         return sum(self._rejections.values())
 
     def results(self, candidates: Iterator[Inputs], attempt: Callable[[Inputs], T]) -> Iterator[T]:
+        taken = 0
         for inputs in itertools.islice(candidates, self._count * _ATTEMPTS_PER_TRIAL):
-            progress.show(f"trial {self.ran + 1} of {self._count} ({self.skipped} skipped)")
+            progress.show(f"trial {taken + 1} of {self._count} ({self.skipped} skipped)")
             try:
                 result = attempt(inputs)
             except Rejected as rejection:
                 self._rejections[str(rejection)] += 1
-                continue
-            self.ran += 1
-            yield result
-            if self.ran == self._count:
+            except NotCompared as reason:
+                self._not_compared[str(reason)] += 1
+                taken += reason.takes_a_trial
+            else:
+                self.ran, taken = self.ran + 1, taken + 1
+                yield result
+            if taken == self._count:
                 return
 
     def require_enough(self, made_up: bool) -> None:
-        """So that finding nothing means something."""
+        """Raises Error unless half of the trials ran, so that finding nothing means something."""
         if self.ran * 2 >= self._count:
             return
-        cause = self._rejections.most_common(1)[0][0]
-        if not made_up:
-            raise Error(f"{self._judge} rejects the given inputs, so nothing was compared: {cause}")
+        if not made_up and self._count == self.skipped == 1:
+            raise Error(f"{self._reference} rejects the given inputs, so nothing was compared: {min(self._rejections)}")
+        kinds = {f"{self._reference} rejected": self._rejections, "nothing could be compared on": self._not_compared}
+        causes = [f"{what} {sum(n.values())} ({n.most_common(1)[0][0]})" for what, n in kinds.items() if n]
+        tried = self.ran + self.skipped + sum(self._not_compared.values())
         raise Error(
-            f"too few trials ran: {self._judge} rejected {self.skipped} of {self.ran + self.skipped} inputs ({cause})",
-            advice="steer them with {shapes} and {ranges}, or give real ones with {inputs}",
+            f"too few trials ran: of {tried} input{'s' * (tried > 1)}, {', and '.join(causes)}",
+            advice="steer them with {shapes} and {ranges}, or give real ones with {inputs}" * made_up,
         )
 
 
-def shrink(inputs: Inputs, found: T, attempt: Callable[[Inputs], T | None], axes: Sequence[tuple[str, int]]) -> T:
-    """Halve the open axes for as long as `attempt` still finds something, and return the last that it found."""
+def shrink(inputs: Inputs, found: T, attempt: Callable[[Inputs], T | None], least: Mapping[Axis, int]) -> T:
+    """The last find of `attempt`, as the open axes are halved down to their `least` sizes while it finds any."""
     progress.show("looking for a smaller input")
-    halves = _halves(inputs, axes)
+    halves = _halves(inputs, least)
     for _ in range(_MAX_SHRINK_RUNS):
         if (smaller := next(halves, None)) is None:
             break
         with suppress(Rejected):
             if still := attempt(smaller):
-                found, halves = still, _halves(smaller, axes)
+                found, halves = still, _halves(smaller, least)
     return found
 
 
-def _halves(inputs: Inputs, axes: Sequence[tuple[str, int]]) -> Iterator[Inputs]:
-    """Open dimensions of equal size are cut together, since they may have to agree."""
-    for size in sorted({inputs[name].shape[axis] for name, axis in axes} - {0, 1}, reverse=True):
-        for half in (range(size // 2), range(size // 2, size)):
+def _halves(inputs: Inputs, least: Mapping[Axis, int]) -> Iterator[Inputs]:
+    """Open axes of equal size are cut together, since they may have to agree."""
+    for size in sorted({inputs[name].shape[axis] for name, axis in least}, reverse=True):
+        together = [(name, axis) for name, axis in least if inputs[name].shape[axis] == size]
+        floor = max(1, *(least[axis] for axis in together))
+        for half in (range(max(size // 2, floor)), range(min(size // 2, size - floor), size)) if size > floor else ():
             smaller = dict(inputs)
-            for name, axis in axes:
-                if inputs[name].shape[axis] == size:
-                    smaller[name] = smaller[name].take(half, axis)
+            for name, axis in together:
+                smaller[name] = smaller[name].take(half, axis)
             yield smaller

@@ -13,11 +13,14 @@ from .._about import Error
 
 Array = np.ndarray[Any, Any]
 Inputs = dict[str, Array]
+Axis = tuple[str, int]  # an input's name, and a position in its shape
 Shape = tuple[Optional[int], ...]
 
 
 @dataclass(frozen=True)
 class Spec:
+    """One input of a model."""
+
     name: str
     dtype: np.dtype[Any]  # object for strings
     shape: Shape | None  # None for an unknown rank
@@ -52,7 +55,7 @@ def onnx_inputs(graph: onnx.GraphProto) -> list[Spec]:
     return specs
 
 
-def pair(what: str, spellings: list[list[str]], onnx_names: list[str], by_position: bool) -> list[int]:
+def pair_up(what: str, spellings: list[list[str]], onnx_names: list[str], by_position: bool) -> list[int]:
     """For each of TensorFlow's tensors, its position in the ONNX model.
 
     `spellings` holds the ways in which tf2onnx may have named them, the usual one first.

@@ -38,11 +38,13 @@ _ENDS_AND_STEPS = [0, 1, 2, 3, 0.01, 0.02, 0.04, 0.1]  # of a range whose last s
 
 @dataclass(frozen=True)
 class Hints:
-    """What an ONNX graph tells of its inputs, by name."""
+    """What is known of the inputs that suit a model. The sets hold their names."""
 
     sizing: set[str] = field(default_factory=set)  # large values would exhaust the memory, or never end
     summed: set[str] = field(default_factory=set)  # as integers
     thresholds: Sequence[int] = ()  # large constants that something is compared with
+    further_families: Sequence[str] = ()  # of integers
+    may_be_empty: bool = True
 
     @classmethod
     def of(cls, index: Index, names: dict[str, str]) -> Hints:
@@ -60,6 +62,8 @@ class Hints:
 
 
 class Values:
+    """Fills one input at a time from a family."""
+
     def __init__(self, random: np.random.Generator, ranges: dict[str, tuple[float, float]], hints: Hints) -> None:
         self._random, self._ranges, self._hints = random, ranges, hints
         self._epoch, self._trial = _TIMESTAMP, 0
@@ -124,6 +128,6 @@ class Values:
             return np.sort(random.choice([0, 1, 3], shape), None).reshape(shape)
         if family == "padded ids" and limits.min:
             return random.integers(-1, 2, shape)
-        least, most = _PLAIN_INTEGERS.get(family, (1, longest))
+        least, most = _PLAIN_INTEGERS.get(family, (1, max(longest, 1)))
         values = random.integers(least if least >= 0 else 1, min(most, limits.max) + 1, shape)
         return values * random.choice([-1, 1], shape) if least < 0 and limits.min else values

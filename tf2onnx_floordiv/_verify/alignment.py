@@ -8,19 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._trial.difference import magnitude, mismatches, tolerances
+from .._trial.difference import NOISE, magnitude, mismatches, tolerances
 from .._trial.signature import Array
 
 _MAX_PERMUTED_RANK = 5
-_NOISE = 2.0**-17  # 64 roundings of a float32
 
 
 class Aligned(NamedTuple):
+    """A tensor of the ONNX model, and how well it matches TensorFlow's."""
+
     array: Array  # in TensorFlow's type and layout, as far as it can be brought there
     wrong: float  # the number of elements that differ; infinite if the shapes do
 
 
-def align(expected: Array, actual: Array) -> Aligned:
+def align(expected: Array, actual: Array, noise: float = NOISE) -> Aligned:
     """The layout in which the two differ least."""
     if (expected.dtype.kind == "U") != (actual.dtype.kind == "U"):
         return Aligned(actual, np.inf)
@@ -30,7 +31,7 @@ def align(expected: Array, actual: Array) -> Aligned:
         actual = converted if expected.dtype.kind in "fc" or np.array_equal(converted, actual) else actual
     best = Aligned(actual, np.inf)
     for layout in _layouts(actual, expected.shape):
-        wrong = int(np.count_nonzero(wrong_elements(expected, layout)))
+        wrong = int(np.count_nonzero(wrong_elements(expected, layout, noise)))
         if wrong < best.wrong:
             best = Aligned(layout, wrong)
         if not wrong:
@@ -38,12 +39,15 @@ def align(expected: Array, actual: Array) -> Aligned:
     return best
 
 
-def wrong_elements(expected: Array, actual: Array) -> Array:
-    """Rounding noise is in proportion to a tensor's largest values, which inside a model may be far above 1."""
+def wrong_elements(expected: Array, actual: Array, noise: float = NOISE) -> Array:
+    """Marks those that differ by more than noise.
+
+    Rounding noise is in proportion to a tensor's largest values, which inside a model may be far above 1.
+    """
     if expected.dtype.kind not in "fc":
         return mismatches(expected, actual)
     rtol, atol = tolerances(expected)
-    return mismatches(expected, actual, rtol, max(atol, _NOISE * magnitude(expected)))
+    return mismatches(expected, actual, rtol, max(atol, noise * magnitude(expected)))
 
 
 def _layouts(actual: Array, shape: tuple[int, ...]) -> Iterator[Array]:

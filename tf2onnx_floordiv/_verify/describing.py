@@ -49,7 +49,8 @@ def describe(fault: Fault, frozen: Frozen, cure: str | None) -> Origin:
     elif actual.shape != expected.shape:
         results = f"shape {show_shape(expected.shape)}", f"shape {show_shape(actual.shape)}"
     else:
-        index = first_index(wrong_elements(expected, actual))
+        wrong = wrong_elements(expected, actual)
+        index = first_index(wrong if wrong.any() else wrong_elements(expected, actual, noise=0))
         results = expected[index].item(), actual[index].item()
         if _is_element_wise(op, fault):
             inputs = [np.broadcast_to(operand, expected.shape)[index].item() for operand in fault.operands]

@@ -16,7 +16,7 @@ _WINDOWED = ("Conv2D", "Conv3D", "DepthwiseConv2dNative", "MaxPool", "MaxPool3D"
 
 
 class Frozen(Reference):
-    """Tensors are known by name, since they do not compare as keys must."""
+    """A graph in a session of its own. Tensors are known by name, since they do not compare as keys must."""
 
     def __init__(
         self, graph_def: Any, inputs: Sequence[str], outputs: Sequence[str], tables: Mapping[bytes, Any] | None = None
@@ -26,6 +26,7 @@ class Frozen(Reference):
             tf.import_graph_def(graph_def, name="")
             self.ops = _in_order(self.graph.get_operations())
             fills = [_fill_table(tf, name, *entries) for name, entries in (tables or {}).items()]
+        self.functions = graph_def.library.function
         self.input_spellings, self.output_spellings = [list(inputs)], [list(outputs)]
         self.inputs = [spec_of(name, self.tensor(name)) for name in inputs]
         config = tf.compat.v1.ConfigProto()
@@ -54,7 +55,7 @@ class Frozen(Reference):
             raise Rejected(cause_of(error)) from None
 
     def shapes(self, names: Sequence[str], feeds: Mapping[str, Array]) -> dict[str, list[int]]:
-        """Without holding any of the tensors."""
+        """The shapes of these tensors, read without holding any of them."""
         with self.graph.as_default():
             for name in set(names).difference(self._shapes):
                 self._shapes[name] = self._tf.raw_ops.Shape(input=self.tensor(name), name=SHAPE_PROBE).name
@@ -62,7 +63,7 @@ class Frozen(Reference):
         return {name: shapes[self._shapes[name]].tolist() for name in names}
 
     def has_window_past_input(self, arrays: Sequence[Array]) -> bool:
-        """TensorFlow then gives an empty tensor, or with oneDNN's kernels one of an arbitrary shape."""
+        """Whether a VALID window is larger than its input. TensorFlow then gives an empty or an arbitrary shape."""
         ops = [op for op in self.ops if op.type in _WINDOWED and op.get_attr("padding") == b"VALID"]
         try:
             return self._is_any_past_input(ops, arrays)
@@ -84,7 +85,7 @@ def _is_past_input(op: Any, given: list[int], kernel: list[int] | None = None) -
 
 
 def _in_order(ops: list[Any]) -> list[Any]:
-    """Each after those that it reads, except along the way back of a TensorFlow 1 loop."""
+    """The ops, each after those that it reads, except along the way back of a TensorFlow 1 loop."""
     reads = {op: [tensor.op for tensor in op.inputs if tensor.op.type != "NextIteration"] for op in ops}
     return list(graphlib.TopologicalSorter(reads).static_order())
 

@@ -14,6 +14,8 @@ from .reference import Reference, as_array, cause_of, import_tensorflow, spec_of
 
 
 class Function(Reference):
+    """A concrete function, run eagerly."""
+
     def __init__(self, function: Any, owner: Any = None) -> None:
         """`owner` holds the variables and tables."""
         tf = import_tensorflow()

@@ -1,159 +1,125 @@
-"""Tells a fault of the export from a false alarm, and names its origin."""
+"""Decides of each trial whether it shows a fault of the export, agreement, or nothing."""
 
 from __future__ import annotations
 
-import functools
-import time
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import onnx
 
-from .._about import VERSION_KEY, summary
-from .._graph.files import stamp_of
-from .._graph.index import INTEGERS, Index
-from .._graph.sizing import WINDOWED
-from .._ops.operation import Operation
-from .._trial import progress
-from .._trial.difference import Difference, magnitude
-from .._trial.probes import Probes
-from .._trial.runtime import RuntimeFailure
-from .._trial.search import Rejected, shrink
-from .._trial.signature import Inputs
-from .describing import cure, describe, operation_at
-from .frozen import Frozen
-from .matching import Matching
-from .origin import Locator, OnlyNoise
-from .pair import Mismatch, Pair
-from .reference import NoOrigin
-from .stability import is_unstable
+from .._about import Error
+from .._trial.difference import Difference
+from .._trial.search import NotCompared, shrink
+from .._trial.signature import Axis, Inputs
+from .excuses import REASONS, Excuses
+from .pair import Outcome, Pair
+from .tracing import Tracer
 
-_LOCATING_OVER_SEARCH = 3
-_LEAST_LOCATING_SECONDS = 20  # so that the answer for a small model does not depend on the machine's load
-# These jump by their nature, so an unstable result does not excuse them.
-_STEPWISE = ("Floor", "Range", "Loop", "TopK")
-_MAX_SECOND_OPINIONS = 4
+_BOTH_WRONG = "the models agree, but only because the export copies the known workaround: export again, or repair it"
 
 
-class SmallerThanWindow(Rejected):
-    def __str__(self) -> str:
-        return "an input is smaller than the window of a convolution or pool"
+class Failing(NamedTuple):
+    """A trial that shows a fault."""
 
-
-class Located(NamedTuple):
-    difference: Difference
-    operation: Operation | None = None  # the row of the table that is at fault
-    is_incidental: bool = False  # rounding noise, or what follows once TensorFlow has overflowed
+    outcome: Outcome
+    position: int | None  # of the output; None where ONNX Runtime gave none, or where both sides are wrong
 
 
 class Judge:
-    def __init__(self, both: Pair, model: onnx.ModelProto, index: Index, started: float, free: Collection[str]) -> None:
-        """`free` names the inputs whose values the user has left to us."""
-        self._free = free if both.tolerance == (None, None) else ()
-        self._both, self._model, self._index, self._started = both, model, index, started
-        self._has_window = any(node.op_type in WINDOWED for node in index.nodes)
-        self._divides = any(node.op_type == "Div" and node.outputs[0].dtype in INTEGERS for node in index.nodes)
-        self._opinions_left = _MAX_SECOND_OPINIONS * any(node.op_type in _STEPWISE for node in index.nodes)
-        self.unstable = self.too_small = 0  # trials
+    """Applies the excuses to each trial, and counts them."""
 
-    def trial(self, inputs: Inputs) -> Mismatch | None:
-        """The first mismatch that is the export's fault."""
-        mismatches = list(self._both.mismatches(inputs))
-        if mismatches and self._is_smaller_than_window(inputs):
-            for mismatch in mismatches:
-                if self._divides and mismatch.position is not None:
-                    operation = self.locate(mismatch).operation
-                    if operation and operation.divides:
-                        return mismatch
-            self.too_small += 1
-            raise SmallerThanWindow
-        for mismatch in mismatches:
-            if is_unstable(self._both, mismatch):
-                if self._second_opinion(mismatch):
-                    return mismatch
-            elif not (self._is_wild(inputs) and self.locate(mismatch).is_incidental):
-                return mismatch
-        self.unstable += bool(mismatches)
+    def __init__(self, pair: Pair, excuses: Excuses, tracer: Tracer, copies_workaround: bool) -> None:
+        """`copies_workaround`: the export holds the known workaround in a form that is wrong."""
+        self._pair, self._excuses, self._tracer, self._copies_workaround = pair, excuses, tracer, copies_workaround
+        self.excused = Counter[str]()  # inputs, by excuse
+        self._uncompared = Counter[int]()  # trials that ran, by the output of which they compared nothing
+
+    def trial(self, inputs: Inputs) -> Failing | None:
+        """None if all that could be compared agrees. Raises NotCompared if that is nothing."""
+        outcome = self._pair.compare(inputs)
+        if outcome.agrees:
+            is_wrong = self._copies_workaround and self._differs_from_meant(outcome)
+            return Failing(outcome, None) if is_wrong else None
+        if excuse := self._excuses.for_input(outcome):
+            name, not_covered = excuse
+            if not_covered:
+                return Failing(outcome, not_covered[0])
+            self.excused[name] += 1
+            raise NotCompared(REASONS[name], takes_a_trial=False)
+        if outcome.failure:
+            return Failing(outcome, None)
+        used: set[str] = set()
+        compared = {position: bool(output.size) for position, output in enumerate(outcome.expected)}
+        for position, mismatch in outcome.mismatches.items():
+            compared[position] = self._excuse(outcome, position, used)
+            if mismatch.wrong.any():
+                return Failing(outcome, position)
+        self.excused.update(used)
+        if not any(compared.values()):
+            raise NotCompared(REASONS[min(used)], takes_a_trial=True)
+        self._uncompared.update(position for position in outcome.mismatches if not compared[position])
         return None
 
-    def smallest(self, first: Mismatch, axes: list[tuple[str, int]]) -> Difference:
-        """A smaller input must count for the same reason as the first: by itself, or by the operation at its origin."""
-        is_steady = self._is_steady(first)
+    def require_every_output(self, ran: int) -> None:
+        """Raises Error if most of the trials that ran compared nothing of some output."""
+        for position, count in self._uncompared.most_common(1):
+            if count * 2 > ran:
+                raise Error(
+                    f"all of output {self._pair.output_names[position]!r} was excused in {count} of {ran} trials",
+                    advice="steer them with {shapes} and {ranges}, or give real ones with {inputs}",
+                )
 
-        def attempt(inputs: Inputs) -> Mismatch | None:
-            same = next((m for m in self._both.mismatches(inputs) if m.position == first.position), None)
-            return same if same and (not is_steady or self._is_steady(same)) else None
+    def report(self, first: Failing, open_axes: Mapping[Axis, int]) -> Difference:
+        """The difference on the smallest input that fails for the same reason, with its origin."""
+        if first.outcome.agrees:
+            return Difference(first.outcome.inputs, _BOTH_WRONG, origin_reason="it is the workaround, on both sides")
+        is_plain = self._is_plain(self._pair.compare(first.outcome.inputs), first.position) if open_axes else True
 
-        smaller = shrink(first.difference.inputs, first, attempt, axes)
-        located = self.locate(smaller)
-        counts = smaller is first or located.operation or (is_steady and not located.is_incidental)
-        return (located if counts else self.locate(first)).difference
+        def attempt(inputs: Inputs) -> Failing | None:
+            outcome = self._pair.compare(inputs)
+            fails = outcome.failure if first.position is None else first.position in outcome.mismatches
+            counts = fails and (not is_plain or self._is_plain(outcome, first.position))
+            return Failing(outcome, first.position) if counts else None
 
-    def _is_steady(self, mismatch: Mismatch) -> bool:
-        return not (self._is_smaller_than_window(mismatch.difference.inputs) or is_unstable(self._both, mismatch))
+        failing = shrink(first.outcome.inputs, first, attempt, open_axes)
+        located = self._tracer.locate(*failing)
+        is_incidental = located.is_only_noise or located.follows_an_overflow
+        if not (located.operation or (is_plain and not is_incidental)):
+            failing, located = first, self._tracer.locate(*first)
+        outcome, position = failing
+        found = (
+            Difference(outcome.inputs, outcome.failure or "")
+            if position is None
+            else outcome.mismatches[position].difference()
+        )
+        return replace(found, origin=located.origin, origin_reason=located.reason)
 
-    def _is_wild(self, inputs: Inputs) -> bool:
-        """Large floats saturate a model, and noise then decides ties that no nudge of the input would move."""
-        return any(inputs[name].dtype.kind == "f" and magnitude(inputs[name]) > 1 for name in self._free)
+    def _excuse(self, outcome: Outcome, position: int, used: set[str], may_locate: bool = True) -> bool:
+        """Clears the excused elements of a mismatch. Returns whether the output has one that no excuse covers."""
+        mismatch = outcome.mismatches[position]
+        covered = np.zeros_like(mismatch.wrong)
+        for name, elements in self._excuses.for_elements(outcome, position, may_locate):
+            if (mismatch.wrong & elements).any():
+                used.add(name)
+            # A quantized element within TFLite's spread has been compared, by that yardstick.
+            covered |= elements & (name != "quantization")
+            mismatch.wrong = np.asarray(mismatch.wrong & ~elements)
+            if not mismatch.wrong.any():
+                break
+        return not covered.all()
 
-    def locate(self, mismatch: Mismatch) -> Located:
-        progress.show("locating")
-        now, difference = time.monotonic(), mismatch.difference
-        deadline = now + max(_LOCATING_OVER_SEARCH * (now - self._started), _LEAST_LOCATING_SECONDS)
-        try:
-            frozen, both = self._frozen(), self._both
-            arrays, feeds = both.arrays(difference.inputs), both.feeds(difference.inputs)
-            locator = Locator(frozen, self._matching, self._probes, arrays, feeds, both.runtime_seconds)
-            outputs = frozen.output_spellings[0]
-            if mismatch.position is not None:
-                outputs = [outputs[mismatch.position]]
-            fault = locator.locate(outputs, mismatch.position is None, deadline)
-        except NoOrigin as reason:
-            return Located(replace(difference, origin_reason=str(reason)), is_incidental=isinstance(reason, OnlyNoise))
-        except (Rejected, RuntimeFailure) as failure:
-            return Located(replace(difference, origin_reason=f"the inner tensors cannot be read ({failure})"))
-        operation = operation_at(fault, frozen, self._matching)
-        made_with = stamp_of(self._model, VERSION_KEY) or ""
-        advice = cure(operation, int(made_with) if made_with.isdecimal() else 0, self._index.opset)
-        has_overflowed = any(x.dtype.kind == "f" and np.isinf(x).any() for x in fault.operands)
-        origin = describe(fault, frozen, advice)
-        return Located(replace(difference, origin=origin), operation, has_overflowed and not operation)
-
-    def _second_opinion(self, mismatch: Mismatch) -> bool:
-        if not self._opinions_left:
+    def _is_plain(self, outcome: Outcome, position: int | None) -> bool:
+        """Whether a difference counts without a look at its origin."""
+        if self._excuses.is_smaller_than_window(outcome):
             return False
-        self._opinions_left -= 1
-        return self.locate(mismatch).operation is not None
+        if position is None or position not in outcome.mismatches:
+            return bool(outcome.failure)
+        self._excuse(outcome, position, set(), may_locate=False)
+        return bool(outcome.mismatches[position].wrong.any())
 
-    def _is_smaller_than_window(self, inputs: Inputs) -> bool:
-        if not self._has_window:
-            return False
-        try:
-            return self._frozen().has_window_past_input(self._both.arrays(inputs))
-        except (NoOrigin, Rejected):
-            return any(not output.size for output in self._both.expected(inputs))
-
-    def _frozen(self) -> Frozen:
-        if isinstance(self._frozen_or_reason, str):
-            raise NoOrigin(self._frozen_or_reason)
-        return self._frozen_or_reason
-
-    @functools.cached_property
-    def _frozen_or_reason(self) -> Frozen | str:
-        try:
-            return self._both.reference.freeze()
-        except NoOrigin as reason:
-            return str(reason)
-        except Exception as error:  # tf2onnx has no common class for a graph that it cannot freeze
-            return f"TensorFlow's graph cannot be frozen ({summary(error)})"
-
-    @functools.cached_property
-    def _matching(self) -> Matching:
-        values = (self._index.main.outputs[position] for position in self._both.output_positions)
-        return Matching(self._frozen(), self._index, dict(zip(self._frozen().output_spellings[0], values)))
-
-    @functools.cached_property
-    def _probes(self) -> Probes:
-        return Probes(self._model, self._index, self._both.path, self._both.runtime)
+    def _differs_from_meant(self, outcome: Outcome) -> bool:
+        workarounds = self._tracer.workarounds
+        meant = workarounds.as_meant(self._pair.arrays(outcome.inputs)) if workarounds else None
+        return meant is not None and not self._pair.compare(outcome.inputs, meant.outputs).agrees

@@ -3,30 +3,43 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import numpy as np
 
 from .._about import summary
+from .._trial.difference import Mismatch, magnitude
 from .._trial.search import Rejected
 from .._trial.signature import Array, Spec
 from .reference import NoOrigin, Reference, as_array, import_tensorflow
 
+_PLAIN_KERNELS, _DEFAULT_KERNELS = "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "AUTO"  # the second has XNNPACK
+_DRAWS = 32
+_NUDGED_SHARE = 1 / 8  # of an input's elements: enough to make the roundings inside fall anew
+_LEVELS = 127  # on each side of zero, where an input is quantized by its own range
+
 
 class Lite(Reference):
+    """A .tflite file."""
+
+    takes_empty_inputs = False  # a kernel that crashed on one would end this process
+
     def __init__(self, path: str) -> None:
         self._path = path
-        interpreter = self._interpreter()
+        interpreter = self._interpreter(_PLAIN_KERNELS)
         self._inputs, self._outputs = interpreter.get_input_details(), interpreter.get_output_details()
+        self._quantized = [t for t in interpreter.get_tensor_details() if t["quantization_parameters"]["scales"].size]
+        self.is_quantized = any(np.dtype(tensor["dtype"]).kind in "iu" for tensor in self._quantized)
         self.inputs = [_spec(details) for details in self._inputs]
         self.input_spellings = [[spec.name for spec in self.inputs]]
         self.output_spellings = [[details["name"] for details in self._outputs]]
 
-    def run(self, arrays: Sequence[Array], seconds: float | None) -> list[Array]:
-        """In a new interpreter, since one keeps its state and its last failure. It cannot be given a time limit."""
-        interpreter = self._interpreter()
+    def run(self, arrays: Sequence[Array], seconds: float | None, kernels: str = _PLAIN_KERNELS) -> list[Array]:
+        """The outputs of a new interpreter, since one keeps its state and its last failure. It takes no time limit."""
         try:
+            interpreter = self._interpreter(kernels)
             for details, array in zip(self._inputs, arrays):
                 interpreter.resize_tensor_input(details["index"], array.shape)
             interpreter.allocate_tensors()
@@ -40,12 +53,51 @@ class Lite(Reference):
     def freeze(self) -> NoReturn:
         raise NoOrigin("a TFLite model has no TensorFlow graph to match against")
 
-    def _interpreter(self) -> Any:
+    def within_own_spread(self, arrays: Sequence[Array], position: int, mismatch: Mismatch) -> Array:
+        """Marks those within the range of TFLite's own answers, widened each way by that range and by one step."""
+        within, step = np.zeros_like(mismatch.wrong), self._step(self._outputs[position])
+        if mismatch.expected.dtype.kind not in "iuf":
+            return within
+        low = high = mismatch.expected.astype(float)
+        for answer in (x for x in self._own_answers(arrays, position) if x.shape == low.shape):
+            low, high = np.minimum(low, answer), np.maximum(high, answer)
+            margin = high - low + step * 1.001  # the step itself is rounded
+            within = np.asarray((low - margin <= mismatch.actual) & (mismatch.actual <= high + margin))
+            if within[mismatch.wrong].all():
+                break
+        return within
+
+    def _own_answers(self, arrays: Sequence[Array], position: int) -> Iterator[Array]:
+        """Of the default kernels, and then of both sets in turn, with some input elements moved by one step."""
+        random = np.random.default_rng(0)
+        for draw in range(_DRAWS + 1):
+            nudged = [self._nudged(*pair, random) for pair in zip(self._inputs, arrays)] if draw else arrays
+            with suppress(Rejected):
+                yield self.run(nudged, None, _PLAIN_KERNELS if draw % 2 else _DEFAULT_KERNELS)[position]
+
+    def _nudged(self, details: dict[str, Any], array: Array, random: np.random.Generator) -> Array:
+        is_float = array.dtype.kind == "f"
+        if not (step := self._step(details) or (is_float and magnitude(array) / _LEVELS)):
+            return array
+        share = max(_NUDGED_SHARE, 1 / max(array.size, 1))
+        moved = array + step * random.choice([-1, 0, 1], array.shape, p=[share / 2, 1 - share, share / 2])
+        return np.asarray(
+            moved if is_float else moved.clip(np.iinfo(array.dtype).min, np.iinfo(array.dtype).max), array.dtype
+        )
+
+    def _step(self, details: dict[str, Any]) -> float:
+        """Between two values that an input or output can tell apart. 0 if it is not quantized."""
+        if np.dtype(details["dtype"]).kind != "f":
+            return float(details["quantization"][0] > 0)
+        twins = [t for t in self._quantized if np.array_equal(t["shape"], details["shape"]) and t["quantization"][0]]
+        nearest = min(twins, key=lambda twin: abs(twin["index"] - details["index"]), default=None)
+        return float(nearest["quantization"][0]) if nearest else 0.0
+
+    def _interpreter(self, kernels: str) -> Any:
         lite = import_tensorflow().lite
-        plain_kernels = lite.experimental.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # that it is moving to another package
-            return lite.Interpreter(self._path, experimental_op_resolver_type=plain_kernels)
+            return lite.Interpreter(self._path, experimental_op_resolver_type=lite.experimental.OpResolverType[kernels])
 
 
 def _spec(details: dict[str, Any]) -> Spec:

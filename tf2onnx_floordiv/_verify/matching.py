@@ -18,7 +18,7 @@ _MAX_FUSED = 6
 
 
 class Matching:
-    """TensorFlow's tensors go by name, and a copy by that of its original."""
+    """Pairs TensorFlow's tensors with ONNX's values. A tensor goes by name, and a copy by that of its original."""
 
     def __init__(self, frozen: Frozen, index: Index, outputs: dict[str, Value]) -> None:
         self._frozen = frozen
@@ -74,7 +74,7 @@ class Matching:
         return [tensor.name for op in self._frozen.ops for tensor in op.outputs if tensor.name in found]
 
     def _named(self, index: Index) -> Iterator[tuple[str, Value]]:
-        """By its own name if a value has it, and else by its node's."""
+        """Each tensor with its value: the one that has its name, or else its node's name."""
         by_name: defaultdict[str, list[Value]] = defaultdict(list)
         nodes = [node for node in index.main.nodes if node.op_type != "Constant"]
         for node in nodes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,15 +24,18 @@ from .reference import NoOrigin
 _BATCHES = 6  # so a sixth of a large model's activations is held at a time
 _LEAST_BATCH_ELEMENTS = 2**22
 _MAX_UNNAMED = 40  # how many of tf2onnx's own values are searched for an operand that has lost its name
-_OPTIMIZER = "the difference vanishes with ONNX Runtime's graph optimizer off: the optimizer is the suspect"
 
 
-class OnlyNoise(NoOrigin):
-    def __str__(self) -> str:
-        return "each operation is right for the inputs that it gets: rounding noise grows through the layers"
+class NoFault(Exception):
+    """No operation was found at fault. It `has_noise` if some tensors differ, though each is right for its inputs."""
+
+    def __init__(self, has_noise: bool = False) -> None:
+        self.has_noise = has_noise
 
 
 class Fault(NamedTuple):
+    """An operation that gives a wrong result for the operands that it gets."""
+
     tensor: str
     operands: list[Array]
     expected: Array
@@ -40,7 +44,7 @@ class Fault(NamedTuple):
 
 
 class Locator:
-    """For one input."""
+    """Searches the two graphs for the fault that one input shows."""
 
     def __init__(
         self,
@@ -50,7 +54,10 @@ class Locator:
         arrays: Sequence[Array],
         feeds: dict[str, Array],
         seconds: float,
+        noise: float,
     ) -> None:
+        """`noise` is the share of a tensor's largest value by which any of its elements may differ."""
+        self._align = functools.partial(align, noise=noise)
         self._frozen, self._matching, self._probes = frozen, matching, probes
         self._inputs, self._feeds, self._seconds = frozen.feeds(arrays), feeds, seconds
         self._agreeing: set[str] = set()
@@ -73,7 +80,7 @@ class Locator:
             return self._fault(failing, self._inputs, None, is_exact)
         if self._matching.given.issuperset(targets):
             raise NoOrigin("no operation of TensorFlow's computes this output")
-        raise OnlyNoise if suspects else NoOrigin(_OPTIMIZER)
+        raise NoFault(has_noise=bool(suspects))
 
     def _read(self, values: Sequence[Value]) -> dict[Value, Array]:
         return self._probes.read(values, self._feeds, self._seconds)
@@ -91,7 +98,7 @@ class Locator:
             except RuntimeFailure:
                 end = middle
         if first == len(names):
-            raise NoOrigin(_OPTIMIZER)
+            raise NoFault
         return names[:first], names[first]
 
     def _survey(self, names: list[str], deadline: float) -> None:
@@ -104,7 +111,7 @@ class Locator:
             expected = self._frozen.read([x for options in readings.values() for x in options], self._inputs)
             for name in batch:
                 values = [value for value in self._matching.candidates[name] if value in actual]
-                closest = {x: _closest(expected[x], values, actual) for x in readings[name]}
+                closest = {x: self._closest(expected[x], values, actual) for x in readings[name]}
                 # The last of the fused ones that the value agrees with is the one that it stands for.
                 meant = next((x for x in reversed(readings[name]) if not closest[x][1].wrong), name)
                 self._counterparts[meant], aligned = closest[meant]
@@ -117,6 +124,11 @@ class Locator:
             return self._read([value for chain in chains for value in chain])
         except RuntimeFailure:  # a trailing value may belong to the operation that fails
             return self._read([chain[0] for chain in chains])
+
+    def _closest(self, expected: Array, values: list[Value], actual: Mapping[Value, Array]) -> tuple[Value, Aligned]:
+        """The value that matches best. Of equally close ones, it is the first that has TensorFlow's type."""
+        options = [(value, self._align(expected, actual[value])) for value in values]
+        return min(options, key=lambda option: (option[1].wrong, actual[option[0]].dtype != expected.dtype))
 
     def _batches(self, names: list[str]) -> Iterator[list[str]]:
         sizes = {name: math.prod(shape) for name, shape in self._frozen.shapes(names, self._inputs).items()}
@@ -132,7 +144,7 @@ class Locator:
         return name in self._counterparts or name in self._matching.given
 
     def _examine(self, name: str) -> Fault | None:
-        """Give TensorFlow what ONNX Runtime had at this point. If both then agree, the difference came from before."""
+        """The fault at this tensor. None if the two agree once TensorFlow is given what ONNX Runtime had before it."""
         matching, value = self._matching, self._counterparts[name]
         between = matching.history([name], set(self._counterparts) - {name})
         operands = {x for inner in between for x in matching.operands(inner)}
@@ -140,17 +152,17 @@ class Locator:
         unnamed = _values_before(value, set(edge.values()))
         actual, feeds = self._read([value, *unnamed, *edge.values()]), dict(self._inputs)
         for x, expected in self._frozen.read(list(edge), self._inputs).items():
-            if (aligned := align(expected, actual[edge[x]])).wrong < np.inf:
+            if (aligned := self._align(expected, actual[edge[x]])).wrong < np.inf:
                 feeds[x] = aligned.array
         readings = self._frozen.read([name, *matching.fused_after(name)], feeds)
-        if any(not align(expected, actual[value]).wrong for expected in readings.values()):
+        if any(not self._align(expected, actual[value]).wrong for expected in readings.values()):
             return None
         return self._narrow(name, value, unnamed, actual, feeds)
 
     def _narrow(
         self, name: str, value: Value, unnamed: list[Value], actual: dict[Value, Array], feeds: dict[str, Array]
     ) -> Fault:
-        """Step back to an operand if a value nearby is its wrong version: one that gives the wrong result."""
+        """The fault here, or at an operand if a value nearby is its wrong version: one that gives the wrong result."""
         matching, is_exact = self._matching, True
         for operand in (x for x in matching.operands(name) if x not in matching.given):
             if not matching.is_readable(operand):
@@ -159,7 +171,7 @@ class Locator:
             expected = self._frozen.read([operand], feeds)[operand]
             is_found = False
             for candidate in self._nearby(name, operand, unnamed):
-                array, wrong = align(expected, actual[candidate])
+                array, wrong = self._align(expected, actual[candidate])
                 if is_found := not wrong:
                     break
                 fits = actual[candidate].dtype == expected.dtype
@@ -181,21 +193,15 @@ class Locator:
 
     def _gives(self, name: str, feeds: Mapping[str, Array], result: Array) -> bool:
         try:
-            return not align(self._frozen.read([name], feeds)[name], result).wrong
+            return not self._align(self._frozen.read([name], feeds)[name], result).wrong
         except (Rejected, ValueError):  # the candidate does not fit there
             return False
 
     def _fault(self, name: str, feeds: Mapping[str, Array], actual: Array | None, is_exact: bool) -> Fault:
         operands = [x for x in self._matching.operands(name) if self._matching.is_readable(x)]
         arrays = self._frozen.read([name, *operands], feeds)
-        aligned = None if actual is None else align(arrays[name], actual).array
+        aligned = None if actual is None else self._align(arrays[name], actual).array
         return Fault(name, [arrays[x] for x in operands], arrays[name], aligned, is_exact)
-
-
-def _closest(expected: Array, values: list[Value], actual: Mapping[Value, Array]) -> tuple[Value, Aligned]:
-    """Of equally close ones, the first that has TensorFlow's type."""
-    options = [(value, align(expected, actual[value])) for value in values]
-    return min(options, key=lambda option: (option[1].wrong, actual[option[0]].dtype != expected.dtype))
 
 
 def _values_before(value: Value, ends: set[Value]) -> list[Value]:

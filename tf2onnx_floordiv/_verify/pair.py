@@ -2,55 +2,53 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import onnx
 
-from .._trial.difference import Difference, compare
+from .._trial.difference import Mismatch, Tolerance, compare
 from .._trial.runtime import Runtime, RuntimeFailure
-from .._trial.search import Rejected
-from .._trial.signature import Array, Inputs, merge, onnx_inputs, pair
+from .._trial.search import Pace, accepts
+from .._trial.signature import Array, Inputs, merge, onnx_inputs, pair_up
 from .reference import Reference
 
-# How long each side may take: seconds, and a multiple of TensorFlow's slowest run so far.
-_FIRST_RUN_SECONDS = 60
-_TENSORFLOW_LIMIT = 2, 20
-_RUNTIME_LIMIT = 10, 50
+_RUNTIME_LIMIT = 10, 50  # seconds, and a multiple of TensorFlow's slowest run so far
 
 
-class Mismatch(NamedTuple):
-    difference: Difference
-    position: int | None = None  # among TensorFlow's outputs; None where ONNX Runtime gave none
-    expected: Array | None = None
-    actual: Array | None = None
+class Outcome(NamedTuple):
+    """What the two sides made of one input."""
+
+    inputs: Inputs
+    expected: list[Array]  # TensorFlow's outputs
+    mismatches: dict[int, Mismatch]  # by position among them
+    failure: str | None = None  # why ONNX Runtime gave no outputs
+
+    @property
+    def agrees(self) -> bool:
+        return not (self.mismatches or self.failure)
 
 
 class Pair:
+    """Runs a TensorFlow model and its export on the same input."""
+
     def __init__(
-        self,
-        reference: Reference,
-        graph: onnx.GraphProto,
-        path: Path,
-        runtime: Runtime,
-        tolerance: tuple[float | None, float | None],
+        self, reference: Reference, graph: onnx.GraphProto, path: Path, runtime: Runtime, tolerance: Tolerance
     ) -> None:
         self.reference, self.path, self.runtime, self.tolerance = reference, path, runtime, tolerance
-        self.is_patient = False
-        self._slowest: float | None = None
+        self.no_time_limit = False  # for TensorFlow
+        self._pace = Pace()
         exported, by_position = onnx_inputs(graph), reference.pairs_by_position
-        positions = pair("inputs", reference.input_spellings, [spec.name for spec in exported], by_position)
+        positions = pair_up("inputs", reference.input_spellings, [spec.name for spec in exported], by_position)
         self.specs = [merge(spec, exported[i]) for spec, i in zip(reference.inputs, positions)]
         self.feed_names = {spec.name: exported[i].name for spec, i in zip(reference.inputs, positions)}
-        self._output_names = [output.name for output in graph.output]
-        self.output_positions = pair("outputs", reference.output_spellings, self._output_names, by_position)
+        names = [output.name for output in graph.output]
+        self.output_positions = pair_up("outputs", reference.output_spellings, names, by_position)
+        self.output_names = [names[i] for i in self.output_positions]
 
     @property
     def runtime_seconds(self) -> float:
-        return self._limit(*_RUNTIME_LIMIT)
+        return self._pace.limit(*_RUNTIME_LIMIT)
 
     def arrays(self, inputs: Inputs) -> list[Array]:
         return [inputs[spec.name] for spec in self.specs]
@@ -59,28 +57,19 @@ class Pair:
         return {self.feed_names[name]: array for name, array in inputs.items()}
 
     def accepts(self, inputs: Inputs) -> bool:
-        with suppress(Rejected):
-            self.expected(inputs)
-            return True
-        return False
+        return accepts(self.expected, inputs)
 
     def expected(self, inputs: Inputs) -> list[Array]:
-        start = time.monotonic()
-        seconds = _FIRST_RUN_SECONDS if self._slowest is None else self._limit(*_TENSORFLOW_LIMIT)
-        outputs = self.reference.run(self.arrays(inputs), None if self.is_patient else seconds)
-        self._slowest = max(self._slowest or 0, time.monotonic() - start)
-        return outputs
+        arrays = self.arrays(inputs)
+        return self._pace.timed(lambda seconds: self.reference.run(arrays, None if self.no_time_limit else seconds))
 
-    def mismatches(self, inputs: Inputs) -> Iterator[Mismatch]:
-        expected = self.expected(inputs)
+    def compare(self, inputs: Inputs, expected: list[Array] | None = None, optimize: bool = True) -> Outcome:
+        """Holds ONNX Runtime's outputs against these, or by default against TensorFlow's."""
+        expected = self.expected(inputs) if expected is None else expected
         try:
-            actual = self.runtime.run(self.path, self.feeds(inputs), self.runtime_seconds)
+            actual = self.runtime.run(self.path, self.feeds(inputs), self.runtime_seconds, optimize)
         except RuntimeFailure as failure:
-            yield Mismatch(Difference(inputs, str(failure)))
-            return
-        for position, (array, i) in enumerate(zip(expected, self.output_positions)):
-            if difference := compare(inputs, self._output_names[i], array, actual[i], *self.tolerance):
-                yield Mismatch(difference, position, array, actual[i])
-
-    def _limit(self, seconds: float, times_slowest: float) -> float:
-        return seconds + times_slowest * (self._slowest or 0)
+            return Outcome(inputs, expected, {}, str(failure))
+        outputs = zip(self.output_names, expected, (actual[i] for i in self.output_positions))
+        found = (compare(inputs, *output, self.tolerance) for output in outputs)
+        return Outcome(inputs, expected, {position: mismatch for position, mismatch in enumerate(found) if mismatch})

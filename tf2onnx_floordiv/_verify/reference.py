@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._about import Error, missing, summary
+from .._trial.difference import Mismatch
 from .._trial.signature import Array, Spec, is_supported
 
 if TYPE_CHECKING:
@@ -20,19 +21,27 @@ class NoOrigin(Exception):
 
 
 class Reference(ABC):
+    """The side that is taken to be right."""
+
     inputs: list[Spec]
     # The ways in which tf2onnx may have named them, the usual one first.
     input_spellings: list[list[str]]
     output_spellings: list[list[str]]
     pairs_by_position = True  # where the names do not match
+    takes_empty_inputs = True
+    is_quantized = False
 
     @abstractmethod
     def run(self, arrays: Sequence[Array], seconds: float | None) -> list[Array]:
-        """Raises Rejected, also after `seconds`, because a made-up input can keep a loop from ending."""
+        """The outputs. Raises Rejected, also after `seconds`, because a made-up input can keep a loop from ending."""
 
     @abstractmethod
     def freeze(self) -> Frozen:
         """The graph that tf2onnx converts. Raises NoOrigin if there is none."""
+
+    def within_own_spread(self, arrays: Sequence[Array], position: int, mismatch: Mismatch) -> Array:
+        """Marks the elements of a quantized output that lie within the spread of this side's own answers."""
+        return np.array(False)
 
 
 def import_tensorflow() -> Any:
@@ -56,6 +65,6 @@ def as_array(value: Any) -> Array:
 
 
 def cause_of(error: Any) -> str:
-    """The message of an OpError is a Python stack, then the cause, then the node."""
+    """The cause in an OpError's message, which has a Python stack before it and the node after it."""
     lines = [line for line in error.message.partition("[[")[0].splitlines() if line.strip()]
     return summary(lines[-1] if lines else error.message)

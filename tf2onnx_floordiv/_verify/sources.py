@@ -22,7 +22,7 @@ _KINDS_BY_SUFFIX |= dict.fromkeys((".keras", ".h5", ".hdf5"), "keras")
 
 
 @dataclass(frozen=True)
-class Source:
+class ModelFile:
     """A model on disk."""
 
     kind: str  # as tf2onnx's option is named: saved_model, graphdef, checkpoint, keras or tflite
@@ -35,12 +35,12 @@ class Source:
 def open_reference(model: Any, exported: onnx.GraphProto, signature_def: str | None, tag: str | None) -> Reference:
     if isinstance(model, (str, os.PathLike)):
         kind = "saved_model" if os.path.isdir(model) else _KINDS_BY_SUFFIX.get(Path(model).suffix.lower())
-        model = Source(kind or "saved_model", os.fspath(model))
-    if isinstance(model, Source):
+        model = ModelFile(kind or "saved_model", os.fspath(model))
+    if isinstance(model, ModelFile):
         check(model)
     import_tensorflow()
     try:
-        if isinstance(model, Source):
+        if isinstance(model, ModelFile):
             return _load(model, exported, signature_def, tag)
         return trace(model, onnx_inputs(exported))
     except Error:
@@ -50,7 +50,7 @@ def open_reference(model: Any, exported: onnx.GraphProto, signature_def: str | N
         raise Error(f"TensorFlow cannot load {getattr(model, 'path', model)}: {summary(cause)}") from None
 
 
-def check(source: Source) -> None:
+def check(source: ModelFile) -> None:
     path = Path(source.path)
     if source.kind == "saved_model":
         if not any((path / f"saved_model.{suffix}").is_file() for suffix in ("pb", "pbtxt")):
@@ -61,7 +61,7 @@ def check(source: Source) -> None:
         raise Error(f"{path} is not a checkpoint's .meta file")
 
 
-def _load(source: Source, exported: onnx.GraphProto, signature_def: str | None, tag: str | None) -> Reference:
+def _load(source: ModelFile, exported: onnx.GraphProto, signature_def: str | None, tag: str | None) -> Reference:
     specs = onnx_inputs(exported)
     if source.kind == "saved_model":
         saved = load_saved_model(source.path, signature_def, tag)

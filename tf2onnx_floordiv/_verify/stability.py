@@ -1,4 +1,4 @@
-"""Asks whether TensorFlow's own answer moves as far as ONNX Runtime's lies from it, when the input barely does."""
+"""Measures how far each element of TensorFlow's own answer moves, when the input barely does."""
 
 from __future__ import annotations
 
@@ -7,68 +7,81 @@ from contextlib import suppress
 
 import numpy as np
 
-from .._trial.difference import magnitude, mismatches, tolerances
+from .._trial.difference import NOISE, Mismatch, magnitude, tolerances
 from .._trial.search import Rejected
 from .._trial.signature import Array, Inputs
 from .._trial.values import WHOLE_FLOAT32
-from .pair import Mismatch, Pair
+from .pair import Pair
 
-_NUDGE = 2.0**-17  # 64 roundings of a float32
-_DRAWS = 2  # each is tried in both directions, so that a near tie is crossed
+_LEAST_RUNS, _DRAWS = 4, 6  # each draw is run in both directions, so that a near tie is crossed
 _MARGIN = 8  # a few draws see only part of the spread
 
 
-def is_unstable(both: Pair, mismatch: Mismatch) -> bool:
+def unstable_elements(pair: Pair, position: int, mismatch: Mismatch) -> Array:
+    """Marks those that move beyond the default tolerance, and about as far as ONNX Runtime's lie from them.
+
+    For shapes that differ, it is whether a nudge gives TensorFlow's output the other shape.
+    """
     expected, actual = mismatch.expected, mismatch.actual
-    if mismatch.position is None or expected is None or actual is None or expected.dtype != actual.dtype:
-        return False
-    is_float = expected.dtype.kind in "fc"
-    for nudged in _nudged(mismatch.difference.inputs, with_integers=is_float):
-        with suppress(Rejected):
-            moved = both.expected(nudged)[mismatch.position]
-            if moved.shape != expected.shape:
-                return True
-            if actual.shape != expected.shape:
-                continue
-            if _explains(expected, moved, actual) if is_float else (moved != expected).any():
-                return True
-    return False
+    answers = _nudged_answers(pair, position, mismatch.inputs, with_integers=expected.dtype.kind in "fc")
+    if not mismatch.is_in_values:
+        return np.array(actual.shape != expected.shape and any(moved.shape == actual.shape for moved in answers))
+    # A tolerance that the user tightened is no reason to excuse more.
+    least, needed, reach = _default_tolerance(expected), distance(expected, actual), np.zeros(expected.shape)
+    unstable = np.zeros(expected.shape, bool)
+    for runs, moved in enumerate((moved for moved in answers if moved.shape == expected.shape), 1):
+        reach = np.maximum(reach, _MARGIN * distance(expected, moved))
+        unstable = np.asarray((reach > least) & (reach >= needed))
+        if runs >= _LEAST_RUNS and unstable[mismatch.wrong].all():
+            break
+    return unstable
 
 
-def _explains(expected: Array, moved: Array, actual: Array) -> bool:
-    """A tolerance that the user tightened is no reason to excuse more, so the default one decides what has moved."""
-    if not mismatches(expected, moved).any():
-        return False
-    rtol, atol = tolerances(expected)
-    distance = np.where(mismatches(expected, actual, rtol, atol), _distance(expected, actual), 0)
-    return bool(distance.max() <= _MARGIN * _distance(expected, moved).max())
-
-
-def _distance(expected: Array, other: Array) -> Array:
-    """To become NaN or infinite counts as a move by the whole magnitude of the output."""
+def distance(expected: Array, other: Array) -> Array:
+    """Element by element. To become NaN or infinite, or another string, is a move by at least 1."""
+    if expected.dtype.kind == "U":
+        return np.asarray(expected != other, float)
     with np.errstate(all="ignore"):
-        distance = np.abs(other.astype(np.result_type(other, np.float64)) - expected)
+        gap = np.abs(other.astype(np.result_type(other, np.float64)) - expected)
+        whole = np.maximum(np.abs(np.nan_to_num(expected * 1.0, posinf=0, neginf=0)), 1)
     is_same = (other == expected) | (np.isnan(other) & np.isnan(expected))
-    return np.where(is_same, 0, np.where(np.isfinite(distance), distance, max(magnitude(expected), 1)))
+    return np.where(is_same, 0, np.where(np.isfinite(gap), gap, whole))
+
+
+def _default_tolerance(expected: Array) -> Array:
+    if expected.dtype.kind not in "fc":
+        return np.array(0)
+    rtol, atol = tolerances(expected)
+    return np.asarray(atol + rtol * np.abs(np.nan_to_num(expected, posinf=0, neginf=0)))
+
+
+def _nudged_answers(pair: Pair, position: int, inputs: Inputs, with_integers: bool) -> Iterator[Array]:
+    for nudged in _nudged(inputs, with_integers):
+        with suppress(Rejected):
+            yield pair.expected(nudged)[position]
 
 
 def _nudged(inputs: Inputs, with_integers: bool) -> Iterator[Inputs]:
-    """Zeros stay zeros. Integers too large for a float32 move as one, which keeps their order."""
+    """Copies that differ by rounding noise. Zeros stay, and integers too large for a float32 move as one."""
     floats = [name for name, array in inputs.items() if array.dtype.kind == "f"]
     large = [name for name, x in inputs.items() if with_integers and x.dtype.kind in "iu" and _is_large(x).any()]
-    step = int(_NUDGE * max((magnitude(inputs[name].astype(float)) for name in large), default=0))
+    step = int(NOISE * max((magnitude(inputs[name].astype(float)) for name in large), default=0))
     random = np.random.default_rng(0)
     for _ in range(_DRAWS if floats else bool(large)):
-        noise = {name: random.choice([-1, -0.5, 0.5, 1], inputs[name].shape) for name in floats}
+        noise = {name: _signed_sizes(random, inputs[name].shape) for name in floats}
         for sign in (1, -1):
             nudged = dict(inputs)
             for name in floats:
-                size = max(_NUDGE, 2 * float(np.finfo(inputs[name].dtype).eps))
+                size = max(NOISE, 2 * float(np.finfo(inputs[name].dtype).eps))
                 nudged[name] = np.asarray(inputs[name] * (1 + sign * size * noise[name]), inputs[name].dtype)
             for name in large:
                 array = inputs[name]
                 nudged[name] = np.where(_is_large(array), array + np.array(sign * step).astype(array.dtype), array)
             yield nudged
+
+
+def _signed_sizes(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    return np.asarray(random.choice([-1, 1], shape) * random.uniform(0.5, 1, shape))
 
 
 def _is_large(array: Array) -> Array:

@@ -36,7 +36,8 @@ def one_side_is_small(op: Tape, context: NodeContext, a: Term, b: Term) -> bool:
 
 
 def or_equal_is_native(op: Tape, context: NodeContext, a: Term, b: Term) -> bool:
-    return op.opset >= _OR_EQUAL_OPSET or one_side_is_small(op, context, a, b)
+    """From opset 12 tf2onnx compares in the type itself, for which older runtimes have only signed kernels."""
+    return a.dtype.kind == "i" if op.opset >= _OR_EQUAL_OPSET else one_side_is_small(op, context, a, b)
 
 
 def top_k(op: Tape, context: NodeContext, x: Term, k: Term) -> tuple[Term, Term]:

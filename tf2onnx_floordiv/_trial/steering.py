@@ -1,0 +1,88 @@
+"""What the user has said of the inputs to try, and the inputs that follow from it: real ones, or made-up ones."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Union
+
+from .._about import Error
+from .._graph.files import StrPath, files_named
+from .axes import Size
+from .generate import InputMaker, Test
+from .npz import conform, read_npz
+from .signature import Axis, Inputs, Spec
+from .values import Hints
+
+DEFAULT_TRIALS = 40
+Sample = Union[StrPath, Mapping[str, Any]]
+Samples = Union[Sample, Sequence[Sample]]
+
+
+class Candidates(NamedTuple):
+    """The inputs of a search."""
+
+    inputs: Iterator[Inputs]
+    open_axes: dict[Axis, int]  # those that may be shrunk, with their least sizes
+
+
+class Steering:
+    """The options that verify and audit --confirm share."""
+
+    def __init__(
+        self,
+        inputs: Samples | None,
+        shapes: Mapping[str, Sequence[Size]] | None,
+        ranges: Mapping[str, tuple[float, float]] | None,
+        trials: int,
+        seed: int,
+    ) -> None:
+        if inputs is not None and (shapes or ranges):
+            advice = "leave out {shapes} and {ranges}, or {inputs}"
+            raise Error("made-up inputs are not used where real ones are given", advice=advice)
+        require_at_least(1, trials=trials)
+        require_at_least(0, seed=seed)
+        self.is_made_up = inputs is None
+        self.ranges, self._shapes, self._seed = ranges or {}, shapes or {}, seed
+        self._samples = [] if inputs is None else list_samples(inputs)
+        self.count = trials if self.is_made_up else len(self._samples)
+        self.last_file: Path | None = None  # of several, the one that was read last
+
+    def candidates(self, specs: list[Spec], hints: Hints, *tests: Test) -> Candidates:
+        """`tests` are those of InputMaker.trials."""
+        if not self.is_made_up:
+            self.check_samples(specs)
+            return Candidates((self._read(sample, specs) for sample in self._samples), {})
+        maker = InputMaker(specs, self._shapes, self.ranges, self._seed, hints)
+        return Candidates(maker.trials(self.count, *tests), maker.open_axes)
+
+    def check_samples(self, specs: list[Spec]) -> None:
+        """Raises Error for a bad one, which must not wait behind a long run or behind a difference."""
+        for sample in self._samples:
+            self._read(sample, specs)
+
+    def _read(self, sample: Path | Mapping[str, Any], specs: list[Spec]) -> Inputs:
+        self.last_file = sample if isinstance(sample, Path) and self.count > 1 else None
+        arrays = sample if isinstance(sample, Mapping) else read_npz(sample)
+        try:
+            return conform(arrays, specs)
+        except Error as error:
+            raise (Error(f"{self.last_file}: {error}") if self.last_file else error) from None
+
+
+def list_samples(inputs: Samples) -> list[Path | Mapping[str, Any]]:
+    """Each dict of arrays, and each .npz that a path, a folder or a wildcard names."""
+    given = [inputs] if isinstance(inputs, (str, os.PathLike, Mapping)) else list(inputs)
+    if not given or not all(isinstance(sample, (str, os.PathLike, Mapping)) for sample in given):
+        raise Error("real inputs must be a dict of arrays, the path of an .npz or a folder, or a list of such")
+    samples: list[Path | Mapping[str, Any]] = []
+    for sample in given:
+        samples += [sample] if isinstance(sample, Mapping) else map(Path, files_named(sample, ".npz"))
+    return samples
+
+
+def require_at_least(least: int, **numbers: float | None) -> None:
+    for name, value in numbers.items():
+        if value is not None and not value >= least:
+            raise Error(f"{name} must be at least {least}, not {value}")

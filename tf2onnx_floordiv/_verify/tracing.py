@@ -1,0 +1,153 @@
+"""Traces a difference to its cause: an operation, the known workaround, the runtime's optimizer, or noise."""
+
+from __future__ import annotations
+
+import functools
+import time
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+
+from .._about import VERSION_KEY, summary
+from .._graph.files import stamp_of
+from .._graph.index import Index
+from .._ops.operation import Operation
+from .._trial import progress
+from .._trial.difference import NOISE, Origin
+from .._trial.probes import Probes
+from .._trial.runtime import RuntimeFailure
+from .._trial.search import Rejected
+from .._trial.signature import Array
+from .alignment import wrong_elements
+from .describing import cure, describe, operation_at
+from .frozen import Frozen
+from .matching import Matching
+from .origin import Fault, Locator, NoFault
+from .pair import Outcome, Pair
+from .reference import NoOrigin
+from .workarounds import Workarounds
+
+_LOCATING_OVER_SEARCH = 3
+_LEAST_LOCATING_SECONDS = 20  # so that the answer for a small model does not depend on the machine's load
+_KEPT = 2  # results: the first difference, and the smallest
+_OPTIMIZER = "the difference vanishes with ONNX Runtime's graph optimizer off: the optimizer is the suspect"
+_NOISE = "each operation is right for the inputs that it gets: rounding noise grows through the layers"
+_UNMATCHED = "the tensors that could be matched by name show no fault, and the difference stays with the optimizer off"
+
+
+class Located(NamedTuple):
+    """The origin of a difference, or the reason why none is named."""
+
+    origin: Origin | None = None
+    reason: str | None = None
+    fault: Fault | None = None
+    operation: Operation | None = None  # the row of the table that is at fault
+    is_only_noise: bool = False
+
+    @property
+    def follows_an_overflow(self) -> bool:
+        operands = self.fault.operands if self.fault and not self.operation else ()
+        return any(x.dtype.kind == "f" and np.isinf(x).any() for x in operands)
+
+
+class Tracer:
+    """Looks inside the two forms of one model. TensorFlow's graph is frozen on first use, since that is slow."""
+
+    def __init__(self, pair: Pair, model: onnx.ModelProto, index: Index, started: float) -> None:
+        self._pair, self._model, self._index, self._started = pair, model, index, started
+        self._recent: list[tuple[Outcome, int | None, Located]] = []
+
+    def locate(self, outcome: Outcome, position: int | None) -> Located:
+        """For the output at `position`, or with None for a failure of the runtime."""
+        for known, known_position, located in self._recent:
+            if known is outcome and known_position == position:
+                return located
+        progress.show("locating")
+        try:
+            located = self._in_workaround(outcome, position) or self._in_operations(outcome, position)
+        except NoOrigin as reason:
+            located = Located(reason=str(reason))
+        except (Rejected, RuntimeFailure) as failure:
+            located = Located(reason=f"the inner tensors cannot be read ({failure})")
+        self._recent = [*self._recent, (outcome, position, located)][-_KEPT:]
+        return located
+
+    def reached_by(self, located: Located, outcome: Outcome, position: int) -> Array:
+        """Marks the elements of an output that change when TensorFlow is given the fault's result."""
+        fault, mismatch, frozen = located.fault, outcome.mismatches[position], self.frozen()
+        if not fault or fault.actual is None or fault.actual.shape != fault.expected.shape:
+            return np.array(not mismatch.is_in_values)
+        output, feeds = frozen.output_spellings[0][position], frozen.feeds(self._pair.arrays(outcome.inputs))
+        try:
+            moved = frozen.read([output], feeds | {fault.tensor: fault.actual})[output]
+        except Rejected:
+            return np.array(False)
+        if not mismatch.is_in_values or moved.shape != mismatch.expected.shape:
+            return np.array(moved.shape == mismatch.actual.shape != mismatch.expected.shape)
+        is_lost = ~np.isfinite(mismatch.expected) if moved.dtype.kind == "f" else False  # by a later overflow
+        return np.asarray(wrong_elements(mismatch.expected, moved) | is_lost)
+
+    def frozen(self) -> Frozen:
+        if isinstance(self._frozen_or_reason, str):
+            raise NoOrigin(self._frozen_or_reason)
+        return self._frozen_or_reason
+
+    @functools.cached_property
+    def workarounds(self) -> Workarounds | None:
+        """Those in TensorFlow's graph. None if it has none, or cannot be read."""
+        found = None if isinstance(self._frozen_or_reason, str) else Workarounds(self._frozen_or_reason)
+        return found if found and found.names else None
+
+    def _in_workaround(self, outcome: Outcome, position: int | None) -> Located | None:
+        """The formula is the cause if the difference vanishes once TensorFlow computes a // b in its place."""
+        meant = self.workarounds and self.workarounds.as_meant(self._pair.arrays(outcome.inputs))
+        if meant and _is_gone(self._pair.compare(outcome.inputs, meant.outputs), position):
+            return Located(meant.origin)
+        return None
+
+    def _in_operations(self, outcome: Outcome, position: int | None) -> Located:
+        now, frozen, pair = time.monotonic(), self.frozen(), self._pair
+        deadline = now + max(_LOCATING_OVER_SEARCH * (now - self._started), _LEAST_LOCATING_SECONDS)
+        arrays, feeds, outputs = pair.arrays(outcome.inputs), pair.feeds(outcome.inputs), frozen.output_spellings[0]
+        # The second pass finds a small element that is wrong beside large ones.
+        for noise in (NOISE, 0):
+            locator = Locator(frozen, self._matching, self._probes, arrays, feeds, pair.runtime_seconds, noise)
+            try:
+                fault = locator.locate(outputs if position is None else [outputs[position]], position is None, deadline)
+                return self._described(fault)
+            except NoFault as nothing:
+                if nothing.has_noise:
+                    return Located(reason=_NOISE, is_only_noise=bool(noise))
+                if noise and _is_gone(pair.compare(outcome.inputs, outcome.expected, optimize=False), position):
+                    return Located(reason=_OPTIMIZER)
+        return Located(reason=_UNMATCHED)
+
+    def _described(self, fault: Fault) -> Located:
+        frozen = self.frozen()
+        operation = operation_at(fault, frozen, self._matching)
+        made_with = stamp_of(self._model, VERSION_KEY) or ""
+        advice = cure(operation, int(made_with) if made_with.isdecimal() else 0, self._index.opset)
+        return Located(describe(fault, frozen, advice), None, fault, operation)
+
+    @functools.cached_property
+    def _frozen_or_reason(self) -> Frozen | str:
+        try:
+            return self._pair.reference.freeze()
+        except NoOrigin as reason:
+            return str(reason)
+        except Exception as error:  # tf2onnx has no common class for a graph that it cannot freeze
+            return f"TensorFlow's graph cannot be frozen ({summary(error)})"
+
+    @functools.cached_property
+    def _matching(self) -> Matching:
+        values = (self._index.main.outputs[position] for position in self._pair.output_positions)
+        return Matching(self.frozen(), self._index, dict(zip(self.frozen().output_spellings[0], values)))
+
+    @functools.cached_property
+    def _probes(self) -> Probes:
+        return Probes(self._model, self._index, self._pair.path, self._pair.runtime)
+
+
+def _is_gone(outcome: Outcome, position: int | None) -> bool:
+    return not outcome.failure and position not in outcome.mismatches
