@@ -15,7 +15,8 @@ from .sizes import SIZES, Shapes, Sizes
 from .values import FLOAT_FAMILIES, INTEGER_FAMILIES, Hints, Values
 
 Test = Callable[[Inputs], bool]
-_PROBE_UNITS = (4, 32, 512, 8192)  # a strided network needs a large probe, and a small one is quicker
+_PROBE_UNITS = (4, 32, 512)  # a strided network needs a large probe, and a small one is quicker
+_LAST_PROBE_UNIT = 8192  # attention takes a minute on it, so it waits until every layout has failed
 _LENGTH_WITHOUT_OPEN_AXES = 16
 _IGNORE_PROBES_ONE_IN = 4  # a probe can be unlucky
 _TRIALS_FOR_EACH_TINY_ONE = 4
@@ -62,7 +63,10 @@ class InputMaker:
 
     def _probe(self, accepted: Test, is_long_enough: Test) -> tuple[Layout, Shapes, int] | None:
         """The loosest layout that the model takes, with shapes and a value that it takes. Learns its least sizes."""
-        for layout, unit, fill in itertools.product(self._axes.layouts(), _PROBE_UNITS, (1, 0)):
+        rounds = (
+            itertools.product(self._axes.layouts(), units, (1, 0)) for units in (_PROBE_UNITS, [_LAST_PROBE_UNIT])
+        )
+        for layout, unit, fill in itertools.chain(*rounds):
 
             def is_taken(shapes: Shapes, fill: int = fill) -> bool:
                 inputs = self._tame(shapes, fill)

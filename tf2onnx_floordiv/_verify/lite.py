@@ -18,7 +18,9 @@ from .reference import NoOrigin, Reference, as_array, import_tensorflow
 _PLAIN_KERNELS, _DEFAULT_KERNELS = "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "AUTO"  # the second has XNNPACK
 _DRAWS = 32
 _NUDGED_SHARE = 1 / 8  # of an input's elements: enough to make the roundings inside fall anew
-_LEVELS = 127  # on each side of zero, where an input is quantized by its own range
+_FLOAT_NUDGE = 1 / 32  # of an input's largest value, where only the weights are quantized
+_STEP_WITH_ROUNDING = 1.001
+_LEVELS = 127  # on each side of zero, where a tensor is quantized by its own range
 
 
 class Lite(Reference):
@@ -55,13 +57,16 @@ class Lite(Reference):
 
     def within_own_spread(self, arrays: Sequence[Array], position: int, mismatch: Mismatch) -> Array:
         """Marks those within the range of TFLite's own answers, widened each way by that range and by one step."""
-        within, step = np.zeros_like(mismatch.wrong), self._step(self._outputs[position])
+        within = np.zeros_like(mismatch.wrong)
         if mismatch.expected.dtype.kind not in "iuf":
             return within
+        float_step = magnitude(mismatch.expected) / _LEVELS if mismatch.expected.dtype.kind == "f" else 0
+        step = self._step(self._outputs[position]) or float_step
         low = high = mismatch.expected.astype(float)
         for answer in (x for x in self._own_answers(arrays, position) if x.shape == low.shape):
             low, high = np.minimum(low, answer), np.maximum(high, answer)
-            margin = high - low + step * 1.001  # the step itself is rounded
+            # An element may carry a rounding that no nudge moves, so it gets at least the output's usual range.
+            margin = np.maximum(high - low, np.median(high - low)) + step * _STEP_WITH_ROUNDING
             within = np.asarray((low - margin <= mismatch.actual) & (mismatch.actual <= high + margin))
             if within[mismatch.wrong].all():
                 break
@@ -76,17 +81,18 @@ class Lite(Reference):
                 yield self.run(nudged, None, _PLAIN_KERNELS if draw % 2 else _DEFAULT_KERNELS)[position]
 
     def _nudged(self, details: dict[str, Any], array: Array, random: np.random.Generator) -> Array:
-        is_float = array.dtype.kind == "f"
-        if not (step := self._step(details) or (is_float and magnitude(array) / _LEVELS)):
+        step, is_float = self._step(details), array.dtype.kind == "f"
+        if is_float and not step:  # TFLite rounds inside, where the export computes in floats
+            return np.asarray(array + _FLOAT_NUDGE * magnitude(array) * random.uniform(-1, 1, array.shape), array.dtype)
+        if not step:
             return array
         share = max(_NUDGED_SHARE, 1 / max(array.size, 1))
         moved = array + step * random.choice([-1, 0, 1], array.shape, p=[share / 2, 1 - share, share / 2])
-        return np.asarray(
-            moved if is_float else moved.clip(np.iinfo(array.dtype).min, np.iinfo(array.dtype).max), array.dtype
-        )
+        limits = None if is_float else np.iinfo(array.dtype)
+        return np.asarray(moved.clip(limits.min, limits.max) if limits else moved, array.dtype)
 
     def _step(self, details: dict[str, Any]) -> float:
-        """Between two values that an input or output can tell apart. 0 if it is not quantized."""
+        """The gap between two neighbouring values of an input or output. 0 if it is not quantized."""
         if np.dtype(details["dtype"]).kind != "f":
             return float(details["quantization"][0] > 0)
         twins = [t for t in self._quantized if np.array_equal(t["shape"], details["shape"]) and t["quantization"][0]]
