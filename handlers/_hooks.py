@@ -20,6 +20,7 @@ from .._ops.table import BY_MARK
 from .._switch import active_version, enabled, is_strict, plain_errors
 from . import _guesses, _inlining, _shapes, _workaround
 from ._marking import Handlers
+from .version_2 import captures, idioms, inexact, loops, touch_ups
 
 OPSET = onnx.helper.make_opsetid(NAME, 1)
 _EXACT = "_tf2onnx_floordiv"  # the version that mapped a Graph; it survives the optimizers' copies
@@ -32,6 +33,11 @@ _NEEDS = {
     ),
     "tf_loader": ("tf_optimize",),
     "tf_utils": ("TF_TO_ONNX_DTYPE",),
+}
+_VERSION_2_NEEDS: dict[str, tuple[str, ...]] = {
+    "convert": ("from_function",),
+    "tf_loader": ("from_function", "from_trackable", "find_function"),
+    "optimizer.ReshapeOptimizer": ("_optimize_reshape",),
 }
 # A patched function is of no use unless its module still calls it by this name.
 _CALLED = {"tfonnx": "tensorflow_onnx_mapping", "tf_loader": "tf_optimize"}
@@ -60,15 +66,23 @@ def install(tfonnx: ModuleType) -> None:
         # A TFLite model takes a first pass to TensorFlow's operators, and then this one.
         if kwargs.get("is_tflite") or not enabled():
             return map_nodes(g, ops_mapping, *args, **kwargs)
-        version = active_version(_named_version(g))  # here, because tf2onnx's Python API swallows what a handler raises
+        version = _version_for(g.extra_opset)  # here, because tf2onnx's Python API swallows what a handler raises
         is_strict()  # a mistyped setting must not wait for the first warning
         if g.opset < MIN_OPSET:
             raise Error(f"{NAME} needs opset {MIN_OPSET} or newer, not {g.opset}")
+        if version >= 2:
+            idioms.fuse(g)
+            loops.summarize(g)
+            inexact.warn_of_inexact_ops(g)
+            if tables := captures.captured_tables():
+                args = tables, *args[1:]
         handlers = Handlers(g, ops_mapping, version)
         handlers.warn_of_divisions_left(g)
         mapped, unmapped, failures = map_nodes(g, handlers, *args, **kwargs)
         failures += handlers.convert_deferred(g)
         _workaround.replace(g)
+        if version >= 2:
+            touch_ups.mend_transposed_convolutions(g)
         setattr(g, _EXACT, version)
         if g.parent_graph is None and not getattr(g, "_is_subgraph", False):
             _log_count(g, version)
@@ -81,7 +95,7 @@ def install(tfonnx: ModuleType) -> None:
         if hasattr(g, _EXACT) and g.parent_graph is None:
             # tf2onnx makes an input of every placeholder, whether or not the user listed it.
             fed = [*g.input_names, *(node.output[0] for node in g.get_nodes() if node.is_graph_input())]
-            if finish(graph, g.opset, fed, g.is_target, bool(_guesses.shapeless_inputs(g))):
+            if finish(graph, g.opset, fed, g.is_target, getattr(g, _EXACT), bool(_guesses.shapeless_inputs(g))):
                 _shapes.remember_steps(g, graph)
         return graph
 
@@ -106,13 +120,27 @@ def install(tfonnx: ModuleType) -> None:
     _guesses.install(sys.modules["tf2onnx.tf_utils"])
 
 
-def _check_hook_points() -> None:
-    for path, names in _NEEDS.items():
+def install_for_version_2() -> None:
+    """The hooks into the modules that load after tfonnx."""
+    _require(_VERSION_2_NEEDS)
+    convert, optimizer = sys.modules["tf2onnx.convert"], sys.modules["tf2onnx.optimizer"]
+    if not hasattr(convert, _EXACT):
+        setattr(convert, _EXACT, True)
+        captures.install(convert, sys.modules["tf2onnx.tf_loader"], _version_for)
+        touch_ups.spare_outputs(optimizer.ReshapeOptimizer, lambda g: getattr(g, _EXACT, 0) >= 2)
+
+
+def _require(needs: dict[str, tuple[str, ...]]) -> None:
+    for path, names in needs.items():
         module, _, member = path.partition(".")
         owner = sys.modules.get(f"tf2onnx.{module}")
         for name in names:
-            if not hasattr(getattr(owner, member) if member else owner, name):
+            if not hasattr(getattr(owner, member, None) if member else owner, name):
                 raise unsupported(f"{path}.{name}")
+
+
+def _check_hook_points() -> None:
+    _require(_NEEDS)
     for module, name in _CALLED.items():
         members = vars(sys.modules[f"tf2onnx.{module}"]).items()
         callers = (inspect.unwrap(member) for key, member in members if key != name and inspect.isfunction(member))
@@ -124,14 +152,17 @@ def _is_ours(opset: onnx.OperatorSetIdProto) -> bool:
     return str(opset.domain).strip().lower().replace("-", "_") == NAME
 
 
-def _named_version(g: Any) -> int | None:
-    named: set[int] = {opset.version for opset in g.extra_opset or () if _is_ours(opset)}
+def _version_for(extra_opset: Any) -> int:
+    """The version to convert with, or 0 for off."""
+    if not enabled():
+        return 0
+    named: set[int] = {opset.version for opset in extra_opset or () if _is_ours(opset)}
     choices = " or ".join(f"{NAME}:{version}" for version in OPSET_VERSIONS)
     if unknown := named.difference(OPSET_VERSIONS):
         raise Error(f"extra opset {NAME} has no version {min(unknown)}: use {choices}")
     if len(named) > 1:
         raise Error(f"extra opset {NAME} is named with two versions: use {choices}")
-    return min(named, default=None)
+    return active_version(min(named, default=None))
 
 
 def _log_count(g: Any, version: int) -> None:

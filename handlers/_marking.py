@@ -6,6 +6,7 @@ tf2onnx's optimizers, which are slow on large graphs and break some broadcasts, 
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import onnx
@@ -13,15 +14,16 @@ from onnx import TensorProto, helper
 
 from .._about import Error
 from .._lower.lowering import right_in_stock
-from .._lower.marks import TRANSPOSED, describing
+from .._lower.marks import SHAPE, TRANSPOSED, describing
 from .._ops.operation import Operation
 from .._ops.table import OPERATIONS
 from .._warning import warn
 from ._guesses import compute_in_float32, is_bfloat16, of_made_up_rank
 from ._outline import outline
+from .version_2.lookups import LOOKUP, convert_lookup
 
 # Of tf2onnx's modules, these hold what the user asked for: the wrapper of custom handlers, and other domains.
-_USERS_CHOICE = ("tf2onnx.tfonnx", "tf2onnx.custom_opsets")
+_USERS_CHOICE = ("tf2onnx.tfonnx", "tf2onnx.custom_opsets.ms", "tf2onnx.custom_opsets.string_ops")
 
 
 class Handlers(dict[str, Any]):
@@ -36,6 +38,8 @@ class Handlers(dict[str, Any]):
         for op_type in {op_type for operation in self._rows for op_type in operation.tf_ops}:
             if op_type not in self or _is_stock(self[op_type][0]):
                 self[op_type] = self._convert, {}
+        if version >= 2 and LOOKUP in self and _is_stock(self[LOOKUP][0]):
+            self[LOOKUP] = functools.partial(convert_lookup, self._convert_as_stock), {}
 
     def warn_of_divisions_left(self, ctx: Any) -> None:
         """Name the integer divisions that will not reach our handler, or that it cannot know for such."""
@@ -86,14 +90,18 @@ class Handlers(dict[str, Any]):
         needs = f"an exact {node.type} of this type needs opset {operation.least_opset} or newer, not {ctx.opset}"
         if operation.version == 1:  # tf2onnx has no handler there either
             raise Error(f"node {node.name!r}: {needs}")
-        warn(f"node {node.name!r} is left as tf2onnx converts it, and may be wrong: {needs}")
+        outcome = "is left as tf2onnx converts it, and may be wrong" if node.type in self.stock else "is not converted"
+        warn(f"node {node.name!r} {outcome}: {needs}")
         return False
 
     def _as_mark(self, ctx: Any, node: Any, operation: Operation) -> onnx.NodeProto:
         attributes: dict[str, Any] = {name: node.get_attr_value(name) for name in operation.attributes}
+        attributes = {name: value for name, value in attributes.items() if value != []}  # ONNX cannot type it
         doubted = self._of_made_up_rank.get(node.name, ())
         ranks = [None if position in doubted else ctx.get_rank(name) for position, name in enumerate(node.input)]
         attributes |= describing(_operand_types(ctx, node), node.output_dtypes, ranks)
+        if ranks[0]:
+            attributes[SHAPE] = ctx.get_shape(node.input[0])
         if operation.divides:
             attributes[TRANSPOSED] = int(_open_to_transposes(ctx, node))
         return helper.make_node(operation.mark, node.input, node.output, node.name, **attributes)

@@ -1,12 +1,20 @@
-"""Version 2's operations as users write them, with everyday inputs that stock gets wrong."""
+"""Version 2's operations as users write them, with everyday inputs that stock gets wrong or cannot load."""
 
 import numpy as np
 import onnx
 import tensorflow as tf
 
+from tf2onnx_floordiv._ops.table import OPERATIONS
+
 V2 = {"extra_opset": [onnx.helper.make_opsetid("tf2onnx_floordiv", 2)]}
 f32, i32 = np.float32, np.int32
 TIMES = [1700000060, 1700000001, 1700000030]
+WAVE = f32([[[1, 2, 3, 1, 9]]])
+
+
+def sign_bit(x):
+    return tf.bitwise.bitwise_and(tf.bitcast(x, tf.int32), tf.int32.min) < 0
+
 
 # The op at fault, the function, its inputs, and the right answer.
 ROWS = {
@@ -43,4 +51,77 @@ ROWS = {
     ),
     "left_shift": ("LeftShift", lambda a, b: tf.bitwise.left_shift(a, b), [i32([5, 5]), i32([-1, 1])], [5, 10]),
     "casts": ("Cast", lambda x: tf.cast(tf.cast(x, tf.int32), tf.bool), [f32([0.5])], [False]),
+    "band": (
+        "MatrixBandPart",
+        lambda x: tf.linalg.band_part(1 / x, 0, 1),
+        [f32([[[1, 2, 4], [0, 4, 8]]])],
+        [[[1, 0.5, 0], [0, 0.25, 0.125]]],
+    ),
+    "scatter_nd": (
+        "ScatterNd",
+        lambda i, x: tf.scatter_nd(i[:, None], x, [4]),
+        [i32([0, 0, 2]), f32([1, 2, 4])],
+        [3, 0, 4, 0],
+    ),
+    "cross entropy": (
+        "SparseSoftmaxCrossEntropyWithLogits",
+        lambda x, i: tf.nn.sparse_softmax_cross_entropy_with_logits(i, x),
+        [f32([[0, 200]]), i32([0])],
+        [200],
+    ),
+    "saturation": (
+        "AdjustSaturation",
+        lambda x: tf.image.adjust_saturation(x, 0.5),
+        [f32([[[1, 0.5, 0], [0, 1, 0.5], [0.5, 0, 1], [0, 0.5, 1], [1, 0, 0.5], [0.5, 1, 0]]])],
+        [[[1, 0.75, 0.5], [0.5, 1, 0.75], [0.75, 0.5, 1], [0.5, 0.75, 1], [1, 0.5, 0.75], [0.75, 1, 0.5]]],
+    ),
+    "scatter add": (
+        "TensorScatterAdd",
+        lambda t, i, x: tf.tensor_scatter_nd_add(t, i[:, None], x),
+        [f32([[1], [1], [1], [1]]), i32([0, 0, 2]), f32([[1], [2], [4]])],
+        [[4], [1], [5], [1]],
+    ),
+    "erfc": ("Erfc", lambda x: tf.math.erfc(x), [f32([0, -9, 0.5])], [1, 2, 0.4795001]),
+    "log1p": ("Log1p", lambda x: tf.math.log1p(x), [f32([1e-10, 1, -0.75])], [1e-10, np.log(2), np.log(0.25)]),
+    "expm1": ("Expm1", lambda x: tf.math.expm1(x), [f32([1e-10, 1, -3])], [1e-10, np.e - 1, np.e**-3 - 1]),
+    "buckets": ("Bucketize", lambda x: tf.raw_ops.Bucketize(input=x, boundaries=[0, 2]), [f32([-1, 0, 3])], [0, 1, 2]),
+    "shapes": (
+        "BroadcastArgs",
+        lambda a, b: tf.broadcast_dynamic_shape(a, b),
+        [i32([2, 1, 0]), i32([3, 1])],
+        [2, 3, 0],
+    ),
+    "and": ("BitwiseAnd", lambda a, b: tf.bitwise.bitwise_and(a, b), [i32([-3, 12]), i32([7, 10])], [5, 8]),
+    "or": ("BitwiseOr", lambda a, b: tf.bitwise.bitwise_or(a, b), [i32([-8, 12]), i32([3, 10])], [-5, 14]),
+    "xor": ("BitwiseXor", lambda a, b: tf.bitwise.bitwise_xor(a, b), [i32([-1, 12]), i32([3, 10])], [-4, 6]),
+    "not": ("Invert", lambda a: tf.bitwise.invert(a), [i32([-1, 12])], [0, -13]),
+    "sign bit": ("SignBit", sign_bit, [f32([-0.0, 0, -2, 3])], [True, False, True, False]),
+    "real part": ("RfftReal", lambda x: tf.math.real(tf.signal.rfft(x, [4])), [WAVE], [[[7, -2, 1]]]),
+    "imaginary part": ("RfftImag", lambda x: tf.math.imag(tf.signal.rfft(x, [4])), [WAVE], [[[0, -1, 0]]]),
+    "magnitude": ("RfftAbs", lambda x: abs(tf.signal.rfft(x, [4])), [WAVE], [[[7, 5**0.5, 1]]]),
+    "nearest": (
+        "ResizeNearestNeighbor",
+        lambda x: tf.image.resize(x, [1, 1], "nearest"),
+        [np.arange(14, dtype=f32).reshape(1, 1, 14, 1)],
+        [[[[7]]]],
+    ),
+    "bicubic": (
+        "ResizeBicubic",
+        lambda x: tf.compat.v1.image.resize_bicubic(x, [1, 4]),
+        [f32([[[[0], [32]]]])],
+        [[[[0], [16], [32], [35]]]],
+    ),
+    "crop": (
+        "CropAndResize",
+        lambda x, boxes: tf.image.crop_and_resize(x, boxes, tf.zeros_like(boxes[:, 0], tf.int32), [2, 2]),
+        [f32([[[[0], [1]], [[2], [3]]]]), f32([[0, 0, 0.5, 0.5]])],
+        [[[[0], [0.5]], [[1], [1.5]]]],
+    ),
 }
+
+
+def opset_for(row, wanted=15):
+    """The nearest opset to the one wanted at which this example has its recipe."""
+    return max(
+        wanted, *(found.least_opset for found in OPERATIONS if ROWS[row][0] in found.tf_ops and found.version == 2)
+    )

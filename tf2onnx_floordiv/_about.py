@@ -1,7 +1,7 @@
 """What every module shares: the plugin's name, its version and its error."""
 
 NAME = "tf2onnx_floordiv"  # the --extra_opset domain, the stamp's key and the logger
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 OPSET_VERSIONS = (1, 2)
 VERSION_KEY = f"{NAME}.opset"  # in a model's metadata, beside the stamp
 

@@ -11,7 +11,7 @@ from types import ModuleType
 from ._about import Error, missing
 from ._switch import enabled, plain_errors
 
-_WATCHED = ("tf2onnx", "tf2onnx.tfonnx")
+_WATCHED = ("tf2onnx", "tf2onnx.tfonnx", "tf2onnx.convert")
 
 
 def activate() -> None:
@@ -28,6 +28,8 @@ def _after_import(module: ModuleType) -> None:
         try:
             if module.__name__ == "tf2onnx.tfonnx":
                 _hooks.install(module)
+            elif module.__name__ == "tf2onnx.convert":
+                _hooks.install_for_version_2()
             elif module.__name__ == "tf2onnx" and not find_spec("tf2onnx.tfonnx"):
                 raise _hooks.unsupported("tf2onnx.tfonnx")
         except Error:

@@ -5,10 +5,11 @@ import pytest
 import tensorflow as tf
 from helpers import export, in_tensorflow, ints, save
 from rule import breaches
-from version_2 import ROWS, V2, f32
+from version_2 import ROWS, V2, f32, opset_for
 
 # Values that every tool computes exactly, where a row's own are too large.
 SMALL = {"greater": [np.int64([9, 2]), np.int64([3, 4])], "less": [ints(9, 2), ints(3, 4)], "argsort": [ints(9, 1, 3)]}
+SMALL |= {"band": [f32([[1, 2], [4, 8]])], "cross entropy": [f32([[1, 2]]), ints(1)]}
 SMALL["float mod"] = [f32([-7.5, 130])]
 CASES = {name: (function, SMALL.get(name, inputs)) for name, (_, function, inputs, _) in ROWS.items()} | {
     "mask": (lambda x, n: x * tf.sequence_mask(n, tf.shape(x)[1], tf.float32), [f32([[1, 2, 3]]), ints(2)]),
@@ -22,9 +23,6 @@ CASES = {name: (function, SMALL.get(name, inputs)) for name, (_, function, input
     "int8 left shift": (lambda a, b: tf.bitwise.left_shift(a, b), [np.int8([-9, 9]), np.int8([1, 2])]),
     "uint32 shift": (lambda a, b: tf.bitwise.left_shift(a, b), [np.uint32([9, 2]), np.uint32([3, 4])]),
     "int64 shift": (lambda a, b: tf.bitwise.right_shift(a, b), [np.int64([-9, 9]), np.int64([1, 2])]),
-    "band": (lambda x: tf.linalg.band_part(x, -1, 0), [f32([[1, 2], [3, 4]])]),
-    "cross entropy": (lambda x, i: tf.nn.sparse_softmax_cross_entropy_with_logits(i, x), [f32([[1, 2]]), ints(1)]),
-    "saturation": (lambda x: tf.image.adjust_saturation(x, 0.5), [f32([[[1, 0.5, 0.25]]])]),
     "rounding casts": (lambda x: tf.cast(tf.cast(x, tf.float16), tf.float32), [f32([1.5, 3])]),
     "ragged range": (lambda a, b: tf.ragged.range(a, b, 2).flat_values, [ints(5, 0), ints(4, 3)]),
 }
@@ -35,9 +33,13 @@ EXCEPTIONS = {"half floordiv": {"openvino"}, "right_shift": {"opencv"}, "int8 le
 @pytest.mark.parametrize("name", CASES)
 def test_version_2(name, opset, tmp_path):
     function, arrays = CASES[name]
+    opset = opset_for(name, opset) if name in ROWS else opset
     stock, ours = (
         save(export(function, *arrays, stock=stock, opset=opset, **({} if stock else V2)), tmp_path / f"{stock}.onnx")
         for stock in (True, False)
     )
-    found = breaches(stock, ours, dict(zip("abcdef", arrays)), in_tensorflow(function, *arrays))
+    feeds, expected = dict(zip("abcdef", arrays)), in_tensorflow(function, *arrays)
+    found = breaches(stock, ours, feeds, expected)
+    if found is None:  # no tool takes stock's export: then each that takes ours must be right
+        found = breaches(ours, ours, feeds, expected)
     assert set(found) == EXCEPTIONS.get(name, set()), found

@@ -93,7 +93,7 @@ def test_operators_that_are_not_onnx_are_named(caplog):
     )
     (message,) = warnings(caplog)
     assert "no runtime will load" in message
-    assert "TensorFlow's Digamma in it" in message
+    assert message.endswith("TensorFlow's Digamma in it")
 
 
 def test_a_compiled_function_is_inlined(tmp_path):

@@ -9,7 +9,7 @@ import tensorflow as tf
 from child import run
 from edge_values import edges
 from helpers import INTEGERS, ORT_VERSION, as_lists, export, in_tensorflow, ints, operators, stock_answer
-from version_2 import ROWS, V2, f32
+from version_2 import ROWS, V2, f32, opset_for
 
 FLOATS = ["float16", "float32", "float64"]
 WIDE = ["int32", "int64", "uint32", "uint64"]
@@ -53,18 +53,25 @@ def pairs(a, b):
     return [a[:, None], b], [a[:0, None], b]
 
 
+def is_right(answer, right):
+    return answer is not None and np.shape(answer) == np.shape([right]) and np.allclose(answer, [right], 2e-7, 0)
+
+
 @pytest.mark.parametrize("opset", [11, 13, 18])
 @pytest.mark.parametrize("row", ROWS)
 def test_everyday_inputs(row, opset):
-    _, function, inputs, right = ROWS[row]
-    assert as_lists(run(export(function, *inputs, opset=opset, **V2), inputs)) == [right]
-    assert stock_answer(function, inputs, opset=opset) != [right]
+    op, function, inputs, right = ROWS[row]
+    opset = opset_for(row, opset)
+    assert is_right(run(export(function, *inputs, opset=opset, **V2), inputs), right)
+    if opset < 16 or not op.startswith(("Bitwise", "Invert", "TensorScatter")):  # stock has these at later opsets
+        assert not is_right(stock_answer(function, inputs, opset=opset), right)
 
 
 @pytest.mark.parametrize("row", ROWS)
-def test_version_1_leaves_them_as_stock_has_them(row):
+def test_version_1_leaves_them_as_stock_has_them(row, caplog):
     _, function, inputs, _ = ROWS[row]
     assert operators(export(function, *inputs)) == operators(export(function, *inputs, stock=True))
+    assert ("no runtime will load" in caplog.text) == ("version 2 converts" in caplog.text)
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

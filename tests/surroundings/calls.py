@@ -33,7 +33,6 @@ EXAMPLES = [
     ("LessEqual", tf.less_equal, _DIVIDED),
     ("GreaterEqual", tf.greater_equal, _DIVIDED),
     ("Select", tf.compat.v1.where, [np.array([True, False, True]), np.eye(3, dtype=f32) + 2, np.eye(3, dtype=f32)]),
-    ("MatrixBandPart", lambda x: tf.linalg.band_part(x, 0, 1), [f32([[[1, 2, 3], [np.inf, 5, 6]]])]),
     ("ScatterNd", lambda i, x: tf.scatter_nd(i, x, [4, 2]), [_IDS[:, None], _DATA]),
     *(
         (
@@ -43,12 +42,6 @@ EXAMPLES = [
         )
         for name in ("add", "sub", "max", "min")
     ),
-    (
-        "SparseSoftmaxCrossEntropyWithLogits",
-        lambda x, i: tf.nn.sparse_softmax_cross_entropy_with_logits(i, x),
-        [_DATA, i32([0, 1, 1])],
-    ),
-    ("AdjustSaturation", lambda x: tf.image.adjust_saturation(x, 0.5), [f32([[[1, 0.5, 0.25], [0, 1, 0.5]]])]),
     *((f"Segment{n.title()}", getattr(tf.math, f"segment_{n}"), [_DATA, _IDS]) for n in ("sum", "prod", "max", "min")),
     *(
         (
@@ -71,8 +64,11 @@ class Call:
     attributes: dict
     literals: frozenset  # the operands that are constants in the example
     typed: frozenset  # those that share the type which decides the row
+    idiom: object = None  # the function to call, where the row stands for several of TensorFlow's ops
 
     def __call__(self, *operands):
+        if self.idiom:
+            return [self.idiom(*operands)]
         results = getattr(tf.raw_ops, self.op)(**dict(zip(self.operands, operands)), **self.attributes)
         return list(results) if isinstance(results, (tuple, list)) else [results]
 
@@ -94,6 +90,8 @@ def calls_of(row, op):
 
 
 def _cut_out(op_type, function, inputs, typed_by):
+    if not hasattr(tf.raw_ops, op_type):
+        return Call(op_type, {"x": inputs[0]}, {}, frozenset(), frozenset("x"), function)
     with tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
         fed = {tf.compat.v1.placeholder(x.dtype, [None] * x.ndim): x for x in inputs}
         function(*fed)

@@ -7,9 +7,11 @@ import pytest
 import tensorflow as tf
 from deep import WIDTH, around, layers, vision
 from helpers import FLOOR_IS_BROKEN, SAVED, cli, export, golden_export, ints, unnamed
-from version_2 import ROWS, V2
+from version_2 import ROWS, V2, opset_for
 
-from tf2onnx_floordiv import disabled, verify
+from tf2onnx_floordiv import Error, disabled, verify
+from tf2onnx_floordiv._graph.defaults import index_of
+from tf2onnx_floordiv._graph.index import foreign_operators
 
 HIDDEN = tf.TensorSpec([None, WIDTH])
 VECTOR = tf.TensorSpec([None], tf.int32)
@@ -47,10 +49,19 @@ def test_each_operation_of_version_2_is_found_unaided_and_named(row):
     op, function, inputs, _ = ROWS[row]
     if FLOOR_IS_BROKEN and row == "half floordiv":
         pytest.skip("verify first finds the runtime's own Floor wrong")
+    opset = opset_for(row)
+    cure = "export with the plugin's version 2"
     for network, specs in ((lambda *x: function(*x), inputs), (around(function), [HIDDEN, *inputs])):
-        origin = difference(network, *specs).origin
-        assert (origin.op, origin.cure) == (op, "export with the plugin's version 2")
-        assert difference(network, model=export(network, *specs, **V2)) is None
+        stock = export(network, *specs, stock=True, opset=opset)
+        if foreign := foreign_operators(index_of(stock)):
+            with pytest.raises(Error, match=f"does not load: ONNX has no operator {foreign[0]}"):
+                difference(network, model=stock)
+        else:
+            origin = difference(network, model=stock).origin
+            assert (origin.op, origin.cure) == (op, cure)
+        assert difference(network, model=export(network, *specs, opset=opset, **V2)) is None
+        if foreign:
+            break
 
 
 @pytest.mark.parametrize(

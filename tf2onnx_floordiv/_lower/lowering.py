@@ -13,7 +13,7 @@ from .._ops.shaping import with_rank_hidden
 from .._ops.table import BY_MARK
 from .._ops.tape import NodeContext, Tape, Term
 from .bounds import Bounds
-from .marks import TRANSPOSED, ranks, result_types
+from .marks import SHAPE, TRANSPOSED, ranks, result_types
 from .operands import ARITHMETIC, Operands
 from .precautions import Precautions, Source, cast_follows
 from .writer import INFIX, Constants, Writer
@@ -105,6 +105,7 @@ def _stated_context(mark: Node) -> NodeContext:
     return NodeContext(
         attributes={name: mark.attribute(name) for name in BY_MARK[mark.op_type].attributes},
         ranks=ranks(mark),
+        shape=mark.attribute(SHAPE, ()),
         result_types=result_types(mark),
         transposed=bool(mark.attribute(TRANSPOSED)),
         cast_follows=cast_follows(mark),

@@ -12,6 +12,7 @@ from .._ops.tape import DType
 _OPERAND_TYPES = "operand_types"
 _RANKS = "ranks"
 _UNKNOWN_RANK = -1
+SHAPE = "first_shape"  # see NodeContext
 TRANSPOSED = "transposed"  # see NodeContext
 
 

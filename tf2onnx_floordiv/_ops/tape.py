@@ -24,10 +24,13 @@ UNFOLDED = "Unfolded"  # stands for its input, and is never written
 _RESULT_TYPES: dict[str, DType | int] = {
     **dict.fromkeys(("Less", "Greater", "Equal", "Not", "And", "Or", "Xor"), BOOL),
     **dict.fromkeys(("Shape", "Size", "NonZero"), INT64),
-    **dict.fromkeys(("Add", "Sub", "Mul", "Div", "Mod", "Pow", "Min", "Max", "Clip", "BitShift"), 0),
-    **dict.fromkeys(("Neg", "Abs", "Sign", "Floor", "Ceil", "Exp", "LogSoftmax", "CumSum", "Range"), 0),
+    **dict.fromkeys(("Add", "Sub", "Mul", "Div", "Mod", "MatMul", "Pow", "Min", "Max", "Clip", "BitShift"), 0),
+    **dict.fromkeys(
+        ("Neg", "Abs", "Sign", "Floor", "Ceil", "Round", "Sqrt", "Exp", "Log", "Erf", "LogSoftmax", "CumSum", "Range"),
+        0,
+    ),
     **dict.fromkeys(("ReduceSum", "ReduceProd", "ReduceMax", "ReduceMin"), 0),
-    **dict.fromkeys(("Reshape", "Squeeze", "Unsqueeze", "Transpose", "Expand", "Concat", "Slice"), 0),
+    **dict.fromkeys(("Reshape", "Squeeze", "Unsqueeze", "Transpose", "Expand", "Concat", "Slice", "Flatten"), 0),
     **dict.fromkeys(("Gather", "GatherElements", "GatherND", "ScatterElements", "ScatterND"), 0),
     **dict.fromkeys(("Where", "OneHot"), 2),
 }
@@ -42,7 +45,7 @@ _FOLDS: dict[str, Callable[..., Any]] = {
     "Min": np.minimum,
     "Max": np.maximum,
     "Clip": lambda x, *ends, **named_ends: np.clip(x, *ends, *named_ends.values()),
-    "Gather": lambda table, indices: table[indices],
+    "Gather": np.take,
     "Reshape": np.reshape,
     "Concat": lambda *parts, axis: np.concatenate(parts, axis),
 }
@@ -73,6 +76,7 @@ class NodeContext:
 
     attributes: Mapping[str, Any] = field(default_factory=dict)  # those of the TensorFlow op that its row names
     ranks: Sequence[int | None] = ()  # of the operands
+    shape: Sequence[int] = ()  # of the first operand, with -1 for an open size
     result_types: Sequence[DType] = ()
     of_sizes: bool = False  # the operands come from shapes and constants alone
     of_constants: bool = False  # they come from constants alone, which in a branch or a loop nobody has folded

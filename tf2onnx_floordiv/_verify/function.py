@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._about import Error
+from .._captures import restoring_captures
 from .._trial.search import Rejected
 from .._trial.signature import Array, Spec
 from .frozen import Frozen
@@ -55,9 +56,8 @@ class Function(Reference):
         from tf2onnx import tf_loader
 
         inputs, outputs = self.input_spellings[-1], self.output_spellings[-1]
-        if self._owner is None:
-            return Frozen(tf_loader.from_function(self._function, inputs, outputs), inputs, outputs)
-        graph_def, tables = tf_loader.from_trackable(self._owner, self._function, inputs, outputs, False)
+        with restoring_captures(self._function):
+            graph_def, tables = tf_loader.from_trackable(self._owner, self._function, inputs, outputs, False)
         return Frozen(graph_def, inputs, outputs, tables)
 
 

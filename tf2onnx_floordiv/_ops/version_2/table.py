@@ -8,12 +8,13 @@ from typing import Any
 from ..intervals import first, rounded, unbounded
 from ..operation import FLOATS, INTEGERS, BoundsRule, Operation, Recipe
 from ..tape import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, STRING, UINT32, UINT64, DType
-from . import casts, floats, layers, ordering, scatters, segments, selecting, shifts
+from . import bits, casts, floats, functions, images, layers, ordering, scatters, segments, selecting, shifts, spectra
 
 _INDICES = (INT32, INT64)
 _WIDE = (*_INDICES, UINT32, UINT64)  # a narrower integer is a float32 too
 _ANY = (*INTEGERS, *FLOATS, BOOL, STRING)
 _NARROW = tuple(dtype for dtype in INTEGERS if dtype not in _WIDE)
+_PIXELS = (*FLOATS, *_INDICES, *_NARROW)
 
 
 def _row(
@@ -27,6 +28,9 @@ def _scatter(tf_op: str, recipe: Recipe, least_opset: int, **options: Any) -> Op
     return _row(tf_op, (FLOAT32, FLOAT64, *INTEGERS), recipe, least_opset, unbounded, **options)
 
 
+_bitwise = functools.partial(_row, stock_is_right=bits.is_native)
+_resize = functools.partial(_row, attributes=("align_corners", "half_pixel_centers"))
+_rfft = functools.partial(_row, attributes=("fft_length",))
 _select = functools.partial(_row, typed_by=1)
 VERSION_2 = (
     _select("Select", _ANY, selecting.select, 9, selecting.either_branch, stock_is_right=selecting.stock_picks_rows),
@@ -76,6 +80,23 @@ VERSION_2 = (
     _scatter("TensorScatterMin", scatters.minimum, 16),
     _row("SparseSoftmaxCrossEntropyWithLogits", FLOATS, layers.sparse_cross_entropy, 11, unbounded, unbounded),
     _row("AdjustSaturation", (FLOAT32,), layers.adjust_saturation, 11, unbounded),
+    _row("Erfc", (FLOAT16, FLOAT32), functions.erfc, 9, unbounded),
+    _row("Log1p", FLOATS, functions.log1p, 12, unbounded),
+    _row("Expm1", FLOATS, functions.expm1, 12, unbounded),
+    _row("Bucketize", (FLOAT32, FLOAT64, *_INDICES), functions.bucketize, 11, unbounded, attributes=("boundaries",)),
+    _row("BroadcastArgs", _INDICES, functions.broadcast_args, 12, unbounded),
+    _bitwise("BitwiseAnd", INTEGERS, bits.bitwise_and, 11, unbounded),
+    _bitwise("BitwiseOr", INTEGERS, bits.bitwise_or, 11, unbounded),
+    _bitwise("BitwiseXor", INTEGERS, bits.bitwise_xor, 11, unbounded),
+    _bitwise("Invert", INTEGERS, bits.invert, 11, unbounded),
+    _resize("ResizeNearestNeighbor", _PIXELS, images.nearest, 11, first, stock_is_right=images.scale_is_exact),
+    _resize("ResizeBicubic", _PIXELS, images.bicubic, 11, unbounded),
+    _row("CropAndResize", _PIXELS, images.crop_and_resize, 11, unbounded, attributes=("method", "extrapolation_value")),
+    # These are no ops of TensorFlow's: handlers/_idioms.py makes each out of several.
+    _row("SignBit", (FLOAT32,), functions.sign_bit, 7, unbounded),
+    _rfft("RfftReal", (FLOAT32, FLOAT64), spectra.real, 11, unbounded),
+    _rfft("RfftImag", (FLOAT32, FLOAT64), spectra.imaginary, 11, unbounded),
+    _rfft("RfftAbs", (FLOAT32, FLOAT64), spectra.magnitude, 11, unbounded),
     *(
         _row(
             kind.tf_op,

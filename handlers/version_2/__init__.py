@@ -1,0 +1,1 @@
+"""What version 2 does in tf2onnx besides marking nodes."""

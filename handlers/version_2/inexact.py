@@ -1,0 +1,91 @@
+"""Warns of each op that has no recipe, and is known to differ from TensorFlow on ordinary values."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Optional
+
+from onnx import TensorProto
+
+from ..._warning import warn
+from .._guesses import is_bfloat16
+from . import loops
+from .nodes import constant
+
+Doubt = Callable[[Any, Any], Optional[str]]  # (Graph, node) -> how its export differs, or None if it does not
+
+
+def warn_of_inexact_ops(ctx: Any) -> None:
+    for node in ctx.get_nodes():
+        if node.type in _DOUBTS and not node.need_skip() and (difference := _DOUBTS[node.type](ctx, node)):
+            warn(f"{node.type} node {node.name!r} may differ from TensorFlow: its export {difference}")
+
+
+def _always(difference: str) -> Doubt:
+    return lambda ctx, node: difference
+
+
+def _in_types(position: int, codes: tuple[int, ...], difference: str) -> Doubt:
+    def doubt(ctx: Any, node: Any) -> str | None:
+        code = ctx.get_dtype(node.input[position])
+        return difference if code in codes and not is_bfloat16(code) else None
+
+    return doubt
+
+
+def _soft_suppression(ctx: Any, node: Any) -> str | None:
+    return (
+        None if constant(node, 5) == 0 else "ignores soft_nms_sigma, and drops boxes in place of lowering their scores"
+    )
+
+
+def _combined_suppression(ctx: Any, node: Any) -> str | None:
+    threshold = constant(node, 5)
+    return (
+        None if threshold is not None and threshold >= 0 else "loses negative scores, which this score_threshold admits"
+    )
+
+
+def _rounding_cast(ctx: Any, node: Any) -> str | None:
+    return (
+        "has float16 for bfloat16, and so does not round as that does" if is_bfloat16(node.output_dtypes[0]) else None
+    )
+
+
+def _wide_stride(ctx: Any, node: Any) -> str | None:
+    """For an open size ONNX Runtime works SAME padding out itself, and lets it go negative."""
+    if node.get_attr_value("padding") != b"SAME" or "strides" not in node.attr:
+        return None
+    spatial = slice(2, None) if node.get_attr_value("data_format", b"").startswith(b"NC") else slice(1, -1)
+    strides, shape = node.get_attr_value("strides")[spatial], ctx.get_shape(node.input[0])
+    window = node.get_attr_value("ksize")[spatial] if "ksize" in node.attr else ctx.get_shape(node.input[1]) or ()
+    is_open = shape is None or -1 in shape[spatial]
+    slack = 0 if "ksize" in node.attr else 1  # a convolution's pad of -1 falls at the end, where it does no harm
+    is_shifted = any(stride > size + slack for stride, size in zip(strides, window))
+    return (
+        "shifts its windows or fails, since the stride is above the kernel and a size is open"
+        if is_open and is_shifted
+        else None
+    )
+
+
+def _pool(ctx: Any, node: Any) -> str | None:
+    return _wide_stride(ctx, node) or _in_types(0, (TensorProto.INT32, TensorProto.INT64), _IN_FLOAT32)(ctx, node)
+
+
+_IN_FLOAT32 = "computes in float32, and so merges values that are close"
+_FAKE_QUANTS = (f"FakeQuantWithMinMax{kind}" for kind in ("Args", "Vars", "VarsPerChannel"))
+_TENSOR_SCATTERS = (f"TensorScatter{kind}" for kind in ("Add", "Sub", "Max", "Min"))
+_HALF = (TensorProto.FLOAT16,)
+_DOUBTS: dict[str, Doubt] = {
+    "ResizeArea": _always("picks the nearest pixel in place of the mean"),
+    **dict.fromkeys(_FAKE_QUANTS, _always("rounds a half to even, in a value and in the zero point, so by one step")),
+    "NonMaxSuppressionV5": _soft_suppression,
+    "CombinedNonMaxSuppression": _combined_suppression,
+    **dict.fromkeys(("While", "StatelessWhile"), loops.doubt),
+    **dict.fromkeys(("Conv2D", "Conv3D", "DepthwiseConv2dNative", "AvgPool", "AvgPool3D"), _wide_stride),
+    **dict.fromkeys(("MaxPool", "MaxPool3D"), _pool),
+    **dict.fromkeys(("Unique", "UniqueWithCounts"), _in_types(0, (TensorProto.DOUBLE,), _IN_FLOAT32)),
+    "ScatterNd": _in_types(1, _HALF, "keeps only the last float16 update at a repeated index"),
+    **dict.fromkeys(_TENSOR_SCATTERS, _in_types(0, _HALF, "does not combine float16 updates at a repeated index")),
+    "Cast": _rounding_cast,
+}

@@ -1,0 +1,158 @@
+"""What Keras 3's own export needs of version 2, and what version 2 says of the ops that stay inexact."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+import tf2onnx
+from child import run
+from helpers import as_lists, assert_same, export, in_tensorflow, ints, operators, stock_answer
+from version_2 import V2, f32
+
+from tf2onnx_floordiv import Error, verify
+
+RANDOM = np.random.default_rng(0)
+ORDINARY = [
+    "gelu",
+    "celu",
+    "argmax",
+    "argmin",
+    "log1p",
+    "linspace",
+    "Normalization",
+    "Discretization",
+    "SimpleRNN",
+    "LSTM",
+]
+ORDINARY += ["IntegerLookup with buckets", "MelSpectrogram", "Resizing bicubic", "Conv2DTranspose with output padding"]
+
+
+@pytest.mark.skipif(tf2onnx.__version__ < "1.17", reason="Keras 3 exports through tf2onnx 1.17")
+@pytest.mark.parametrize("name", ORDINARY)
+def test_ordinary_keras_models_pass_a_strict_export(name, monkeypatch):
+    import keras_sweep
+
+    monkeypatch.setenv("TF2ONNX_FLOORDIV_STRICT", "1")
+    make, choices = next(case[2:] for case in keras_sweep.cases() if case[1] == name)
+    assert keras_sweep.verdicts(make, choices, [2]) == [keras_sweep.RIGHT]
+
+
+def test_a_captured_tensor_is_a_constant_in_version_2_alone():
+    mean = tf.constant(np.arange(999, dtype=f32))
+    assert len(export(lambda x: x - mean, f32([1])).graph.input) == 2
+    model = export(lambda x: x - mean, f32([1]), **V2)
+    assert [value.name for value in model.graph.input] == ["a"]
+    assert_same(run(model, [f32([1])]), [1 - mean.numpy()])
+
+
+WORDS = np.array(["b", "é", "absent"], object)
+
+
+@pytest.mark.parametrize(
+    ("keys", "values", "default", "asked"),
+    [
+        (np.int64([2**40, -1]), np.int64([7, 8]), -1, np.int64([[-1, 5, 2**40]])),
+        (ints(3, 4), ints(7, 8), 0, ints(4, 5)),
+        (np.int64([3, 4]), f32([0.5, 2]), 9.0, np.int64([4, 5])),
+        (WORDS[:2], np.int64([7, 8]), -1, WORDS),
+        (WORDS[:2], ints(7, 8), -1, WORDS),
+    ],
+    ids=["int64", "int32", "to floats", "strings", "strings to int32"],
+)
+def test_a_captured_table(keys, values, default, asked):
+    table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, values), default)
+    specs = [tf.TensorSpec([None] * asked.ndim, tf.constant(asked).dtype, "a")]
+    function = tf.function(lambda x: table.lookup(x) * 2, specs)
+    model, _ = tf2onnx.convert.from_function(function, specs, **V2)
+    assert_same(run(model, [asked]), in_tensorflow(function, asked))  # and the function still works
+    assert verify(function, model, inputs={"a": asked})
+
+
+def test_the_warning_on_hashing_names_the_way_out(caplog):
+    export(lambda s: tf.strings.to_hash_bucket_fast(s, 9), tf.TensorSpec([None], tf.string), **V2)
+    assert "--extra_opset ai.onnx.contrib:1" in caplog.text
+
+
+@pytest.mark.parametrize("is_fixed", [True, False])
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+def test_transposed_convolutions(padding, is_fixed):
+    x = f32(RANDOM.integers(9, size=(1, 3, 4, 2)))
+    for size, stride in ((1, 2), (2, 5), (3, 2)):
+        kernel = f32(RANDOM.integers(9, size=(size, size, 1, 2)))
+
+        def function(x, kernel=kernel, size=size, stride=stride):
+            """Each length that the forward convolution would take to the input's."""
+            _, h, w, _ = x.shape if is_fixed else tf.unstack(tf.shape(x))
+            least = 1 if padding == "SAME" else size
+            shapes = ([1, (h - 1) * stride + least + extra, (w - 1) * stride + least, 1] for extra in range(stride))
+            return [tf.nn.conv2d_transpose(x, kernel, shape, stride, padding) for shape in shapes]
+
+        model = export(lambda x: function(x), tf.TensorSpec(x.shape if is_fixed else [1, None, None, 2]), **V2)
+        assert_same(run(model, [x]), in_tensorflow(function, x))
+
+
+def test_a_one_channel_image_gets_no_extra_axis():
+    x, spec = np.ones((1, 4, 5, 1), f32), tf.TensorSpec([None, None, None, 1])
+    for _ in range(30):  # the slip depends on the order of a set
+        assert run(export(lambda x: tf.nn.avg_pool(x, 3, 2, "SAME"), spec, **V2), [x])[0].shape == (1, 2, 3, 1)
+
+
+def written(size, rounds, index=lambda i: i):
+    def function(x):
+        array = tf.TensorArray(tf.float32, size, dynamic_size=not size, element_shape=[])
+        return tf.while_loop(lambda i, _: i < rounds, lambda i, a: (i + 1, a.write(index(i), x[i])), (0, array))[
+            1
+        ].stack()
+
+    return function
+
+
+def suppressed(sigma):
+    return lambda b, s: tf.image.non_max_suppression_with_scores(b, s, 2, 0.3, soft_nms_sigma=sigma)
+
+
+def combined(threshold):
+    return lambda b, s: tf.image.combined_non_max_suppression(b[None, :, None], s[None], 2, 2, 0.5, threshold)[1]
+
+
+def strided(stride):
+    return lambda x: tf.nn.conv2d(x, np.ones((1, 1, 1, 1), f32), stride, "SAME")
+
+
+X, ROW = f32([1, 2, 3]), np.arange(4, dtype=f32).reshape(1, 1, 4, 1)
+BOXES = f32([[0, 0, 1, 1], [0, 0, 1, 0.7]])
+# The op that is warned of, or None; the function; its inputs.
+SAID = {
+    "reversed scan": ("While", lambda x: tf.scan(tf.add, x, 0.0, reverse=True), [X]),
+    "scan": (None, lambda x: tf.scan(tf.add, x, 0.0), [X]),
+    "map": (None, lambda x: tf.map_fn(tf.square, x), [X]),
+    "array in order": (None, written(3, 3), [X]),
+    "growing array": (None, written(0, 3), [X]),
+    "array left short": ("While", written(4, 3), [X]),
+    "array backwards": ("While", written(3, 3, lambda i: 2 - i), [X]),
+    "soft suppression": ("NonMaxSuppressionV5", suppressed(0.5), [BOXES, f32([0.9, 0.8])]),
+    "hard suppression": (None, suppressed(0.0), [BOXES, f32([0.9, 0.8])]),
+    "negative scores": ("CombinedNonMaxSuppression", combined(-9.0), [BOXES, f32([[-0.5, -0.2], [-0.6, -0.3]])]),
+    "positive scores": (None, combined(0.0), [BOXES, f32([[0.5, -0.2], [0.6, 0.3]])]),
+    "zero point": ("FakeQuantWithMinMaxArgs", lambda x: tf.quantization.fake_quant_with_min_max_args(x, -1, 1), [X]),
+    "area": ("ResizeArea", lambda x: tf.image.resize(x, [1, 2], "area"), [ROW]),
+    "stride 4": ("Conv2D", strided(4), [ROW]),
+    "stride 2": (None, strided(2), [ROW]),
+    "wide pool": ("MaxPool", lambda x: tf.nn.max_pool2d(x, 1, 4, "SAME"), [ROW]),
+    "pool": (None, lambda x: tf.nn.max_pool2d(x, 2, 2, "SAME"), [ROW]),
+    "unique": ("Unique", lambda x: tf.unique(x).y, [np.float64([0.1])]),
+    "bfloat16": ("Cast", lambda x: tf.cast(tf.cast(x, tf.bfloat16), tf.float32), [f32([1.001])]),
+}
+
+
+@pytest.mark.parametrize("name", SAID)
+def test_an_op_is_exact_or_warned_of_by_its_attributes_and_operands(name, monkeypatch):
+    op, function, inputs = SAID[name]
+    right = as_lists(in_tensorflow(function, *inputs))
+    monkeypatch.setenv("TF2ONNX_FLOORDIV_STRICT", "1")
+    if op is None:
+        assert as_lists(run(export(function, *inputs, **V2), inputs)) == right
+        return
+    assert stock_answer(function, inputs) != right
+    assert operators(export(function, *inputs))  # version 1 says nothing of them
+    with pytest.raises(Error, match=f"{op} node '.+' may differ from TensorFlow: its export"):
+        export(function, *inputs, **V2)

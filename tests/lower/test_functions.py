@@ -1,0 +1,103 @@
+"""Version 2's functions, bitwise ops, spectra and images, over their whole range."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from child import run
+from edge_values import edges
+from helpers import INTEGERS, assert_exact, export, in_tensorflow, ints, operators
+from version_2 import V2, f32, sign_bit
+
+RANDOM = np.random.default_rng(0)
+
+
+def assert_close(function, *cases, specs=None, rtol=0.0, atol=0.0):
+    model = export(lambda *x: function(*x), *(specs or cases[0]), **V2)
+    for case in cases:
+        for got, wanted in zip(run(model, case), in_tensorflow(function, *case)):
+            assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
+            np.testing.assert_allclose(got, wanted, rtol, atol)
+    return model
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("name", ["log1p", "expm1"])
+def test_digits_are_kept_near_0_and_infinities_are_right(name, dtype):
+    small = np.geomspace(max(np.finfo(dtype).tiny * 8, 1e-30), 2, 999)
+    x = np.concatenate([small, -small, edges(dtype)]).astype(dtype)
+    assert_close(getattr(tf.math, name), [x], rtol=4 * np.finfo(dtype).eps)
+
+
+def test_erfc():
+    assert_close(tf.math.erfc, [np.concatenate([np.linspace(-6, 6, 999, dtype=f32), edges(f32)])], atol=3e-7)
+
+
+def test_the_sign_bit():
+    assert_exact(sign_bit, np.append(edges(f32)[:-1], f32([1e-45, -1e-45])), **V2)
+
+
+@pytest.mark.parametrize("boundaries", [[], [-1.5, 0, 0, 0.1, 2**24, np.inf]], ids=len)
+@pytest.mark.parametrize("dtype", ["int32", "int64", "float32", "float64"])
+def test_buckets(dtype, boundaries):
+    assert_exact(lambda x: tf.raw_ops.Bucketize(input=x, boundaries=boundaries), edges(dtype), **V2)
+
+
+def test_broadcast_shapes():
+    cases = [ints(), ints(3)], [ints(), ints()], [ints(1), ints(2, 0)], [ints(4, 1, 3), ints(5, 1)]
+    assert_close(tf.broadcast_dynamic_shape, *cases, *(case[::-1] for case in cases))
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_bitwise_ops(dtype):
+    def function(a, b):
+        ops = tf.bitwise.bitwise_and, tf.bitwise.bitwise_or, tf.bitwise.bitwise_xor
+        return [*(op(a, b) for op in ops), tf.bitwise.invert(a)]
+
+    assert_exact(function, edges(dtype)[::3, None], edges(dtype), **V2)
+
+
+@pytest.mark.parametrize("fft_length", [64, 75])
+def test_a_batched_spectrogram(fft_length):
+    def function(x):
+        spectrum = tf.signal.stft(x, 60, 20, fft_length, pad_end=True)
+        return abs(spectrum), tf.math.real(spectrum), tf.math.imag(spectrum)
+
+    model = assert_close(function, *([f32(RANDOM.normal(size=(2, n)))] for n in (301, 60)), atol=2e-5)
+    assert operators(model)["MatMul"] == 2
+
+
+MODES = [{"half_pixel_centers": True}, {"align_corners": True}, {}]
+SIZES = [(1280, 384), (14, 1), (1, 41), (2, 7), *RANDOM.integers(1, 99, (60, 2))]
+
+
+def resizings():
+    return [[f32(RANDOM.uniform(0, 255, (1, old, 3, 2))), ints(new, 5)] for old, new in SIZES]
+
+
+@pytest.mark.parametrize("mode", MODES, ids=str)
+def test_nearest_pixels(mode):
+    assert_close(lambda x, size: tf.compat.v1.image.resize_nearest_neighbor(x, size, **mode), *resizings())
+
+
+@pytest.mark.parametrize(("size", "stays"), [((2, 24), True), ((2, 18), False)])
+def test_stocks_resize_stays_for_a_power_of_two(size, stays):
+    x = f32(RANDOM.normal(size=(1, 8, 6, 2)))
+    model = assert_close(lambda x: tf.image.resize(x, size, "nearest"), [x], specs=[tf.TensorSpec([None, 8, 6, 2])])
+    assert ("Resize" in operators(model)) == stays
+
+
+@pytest.mark.parametrize("mode", MODES, ids=str)
+def test_bicubic(mode):
+    assert_close(lambda x, size: tf.compat.v1.image.resize_bicubic(x, size, **mode), *resizings(), atol=2e-4)
+    x = RANDOM.integers(256, size=(1, 4, 2, 3), dtype=np.uint8)
+    fixed = [tf.TensorSpec(x.shape, x.dtype)]
+    assert_close(lambda x: tf.compat.v1.image.resize_bicubic(x, [3, 7], **mode), [x], specs=fixed, atol=2e-4)
+
+
+@pytest.mark.parametrize("method", ["bilinear", "nearest"])
+def test_crops(method):
+    boxes = f32([[0, 0, 1, 1], [1, 1, 0, 0], [0.5] * 4, *RANDOM.uniform(-0.3, 1.3, (40, 4))])
+    image, index = f32(RANDOM.normal(size=(2, 5, 7, 3))), RANDOM.integers(2, size=len(boxes), dtype=np.int32)
+    cases = [[image, boxes, index, ints(*size)] for size in ((5, 7), (1, 4), (3, 1), (9, 2))]
+    cases += [[image, boxes[:0], index[:0], ints(2, 2)], [image[:, :1], boxes, index, ints(2, 2)]]
+    assert_close(lambda *x: tf.image.crop_and_resize(*x, method, -7.0), *cases, atol=1e-5)
