@@ -16,6 +16,7 @@ X = _random.uniform(1, 99, SIZE).astype(np.float32)
 MATRIX = X.reshape(-1, WIDTH)
 A, B = _random.integers(0, 10**6, (2, SIZE), np.int32)
 LABELS = _random.integers(0, WIDTH, len(MATRIX), np.int32)
+IMAGE, BOXES = X.reshape(1, 64, 64, -1), _random.uniform(0, 1, (16, 4)).astype(np.float32)
 
 CASES: dict[str, tuple[Callable[..., Any], list[Any]]] = {
     "Select, random mask": (lambda c, x: tf.where(c, x, -x), [A > B, X]),
@@ -23,6 +24,10 @@ CASES: dict[str, tuple[Callable[..., Any], list[Any]]] = {
     "Less, int32": (lambda a, b: a < b, [A, B]),
     "TopKV2, int32": (lambda a: tuple(tf.math.top_k(a, 8)), [A.reshape(-1, WIDTH)]),
     "OneHot": (lambda i: tf.one_hot(i, WIDTH), [LABELS]),
+    "TensorScatterAdd": (lambda t, i: tf.tensor_scatter_nd_add(t, i[:, None], t), [MATRIX, LABELS]),
+    "ResizeNearestNeighbor": (lambda x: tf.image.resize(x, [96, 96], "nearest"), [IMAGE]),
+    "ResizeBicubic": (lambda x: tf.image.resize(x, [96, 96], "bicubic"), [IMAGE]),
+    "CropAndResize": (lambda x, boxes: tf.image.crop_and_resize(x, boxes, [0] * len(BOXES), [14, 14]), [IMAGE, BOXES]),
     "FloorMod, float32": (lambda x: x % 60.0, [X]),
     "FloorDiv, float16": (lambda x: x // 0.7, [X.astype(np.float16)]),
     "Range, float32": (lambda d: tf.range(0.0, 1.0, d), [np.array(1 / SIZE, np.float32)]),

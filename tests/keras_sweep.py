@@ -19,6 +19,8 @@ from child import run
 
 RIGHT = "right"
 _TENSOR = re.compile(r"x\d?|[abyv]|condition|inputs|real|imag|y_(true|pred)|target|output|arr|m|tensor|start|stop")
+_OF_A_PAIR = ("fft", "fft2", "ifft2", "irfft", "stack")
+_OF_A_LENGTH = ("arange", "bartlett", "blackman", "hamming", "hanning")
 _NO_TENSOR_OUT = ("shape", "ndim", "dtype", "is_tensor", "convert_to_numpy")
 
 
@@ -38,6 +40,15 @@ def operand_choices(count):
     yield [np.int32([1, 3, 3, 0])] * count
 
 
+def _call_of(name, function, count):
+    if name in _OF_A_PAIR:
+        return lambda: function, operand_choices(2)
+    if name in _OF_A_LENGTH:
+        return lambda: lambda x: function(x[0][0]), [[np.int32([5])]]
+    labelled = [np.int32([1, 3, 3, 0]), abs(next(operand_choices(1))[0]) + 1]
+    return lambda: lambda x: function(*x), [labelled] if "sparse_cat" in name else operand_choices(count)
+
+
 def cases():
     """By kind and name: a function that makes the callable, and the inputs to offer it."""
     import keras
@@ -51,7 +62,7 @@ def cases():
             parameters = inspect.signature(function).parameters.values()
             needed = [p.name for p in parameters if p.default is p.empty and p.kind == p.POSITIONAL_OR_KEYWORD]
             if needed and all(map(_TENSOR.fullmatch, needed)):
-                yield kind, name, lambda f=function: lambda x: f(*x), operand_choices(len(needed))
+                yield kind, name, *_call_of(name, function, len(needed))
     for name, (make, inputs) in LAYERS.items():
         yield "layer", name, make, [inputs]
 

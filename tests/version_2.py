@@ -12,6 +12,10 @@ TIMES = [1700000060, 1700000001, 1700000030]
 WAVE = f32([[[1, 2, 3, 1, 9]]])
 
 
+def rfft(x):
+    return tf.raw_ops.RFFT(input=x, fft_length=[4], Tcomplex=tf.complex128 if x.dtype == tf.float64 else tf.complex64)
+
+
 def sign_bit(x):
     return tf.bitwise.bitwise_and(tf.bitcast(x, tf.int32), tf.int32.min) < 0
 
@@ -96,9 +100,9 @@ ROWS = {
     "xor": ("BitwiseXor", lambda a, b: tf.bitwise.bitwise_xor(a, b), [i32([-1, 12]), i32([3, 10])], [-4, 6]),
     "not": ("Invert", lambda a: tf.bitwise.invert(a), [i32([-1, 12])], [0, -13]),
     "sign bit": ("SignBit", sign_bit, [f32([-0.0, 0, -2, 3])], [True, False, True, False]),
-    "real part": ("RfftReal", lambda x: tf.math.real(tf.signal.rfft(x, [4])), [WAVE], [[[7, -2, 1]]]),
-    "imaginary part": ("RfftImag", lambda x: tf.math.imag(tf.signal.rfft(x, [4])), [WAVE], [[[0, -1, 0]]]),
-    "magnitude": ("RfftAbs", lambda x: abs(tf.signal.rfft(x, [4])), [WAVE], [[[7, 5**0.5, 1]]]),
+    "real part": ("RfftReal", lambda x: tf.math.real(rfft(x)), [WAVE], [[[7, -2, 1]]]),
+    "imaginary part": ("RfftImag", lambda x: tf.math.imag(rfft(x)), [WAVE], [[[0, -1, 0]]]),
+    "magnitude": ("RfftAbs", lambda x: abs(rfft(x)), [WAVE], [[[7, 5**0.5, 1]]]),
     "nearest": (
         "ResizeNearestNeighbor",
         lambda x: tf.image.resize(x, [1, 1], "nearest"),

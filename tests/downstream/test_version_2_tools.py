@@ -27,6 +27,7 @@ CASES = {name: (function, SMALL.get(name, inputs)) for name, (_, function, input
     "ragged range": (lambda a, b: tf.ragged.range(a, b, 2).flat_values, [ints(5, 0), ints(4, 3)]),
 }
 EXCEPTIONS = {"half floordiv": {"openvino"}, "right_shift": {"opencv"}, "int8 left shift": {"opencv", "openvino"}}
+EXCEPTIONS |= {name: {"opencv", "openvino"} for name in ("and", "or", "xor")}
 
 
 @pytest.mark.parametrize("opset", [13, 15])

@@ -141,3 +141,32 @@ def test_each_integer_input_mostly_gets_values_that_it_takes():
         return inputs["a"].min() >= 0 and inputs["a"].max() < 2 and inputs["b"].min() > 0
 
     assert sum(map(accepted, made_up({"a": (99,), "b": (99,)}, accepted=accepted, dtype="int32"))) >= 24
+
+
+def test_only_open_axes_may_be_shrunk():
+    maker = InputMaker(
+        [Spec("a", np.dtype("float32"), (2, None, None, None))], {"a": [2, 3, "4..9", "?"]}, {}, 0, Hints()
+    )
+    assert maker.open_axes == {("a", 2): 4, ("a", 3): 0}
+
+
+def test_an_input_of_unknown_rank_takes_the_rank_that_it_is_given():
+    assert {inputs["a"].shape for inputs in made_up({"a": None}, {"a": [2, 3]})} == {(2, 3)}
+    assert {inputs["a"].ndim for inputs in made_up({"a": None})} == {1}
+
+
+def test_a_steered_size_spreads_only_while_the_trial_fits():
+    trials = made_up({"a": (None,), "b": (None, 2**14)}, {"a": [2**13]}, lambda inputs: False, count=9)
+    assert max(sizes(trials, "b", 0)) < 2**13
+
+
+def test_the_float_families_that_find_ties_and_ends():
+    assert any(len(set(inputs["a"])) == 3 for inputs in made_up({"a": (99,)}))
+    assert any(np.ptp(inputs["a"]) < 99 < inputs["a"].min() for inputs in made_up({"a": (99,)}, dtype="float64"))
+    assert (
+        sum(
+            inputs["a"] in np.float32([0, 1, 2, 3, 0.01, 0.02, 0.04, 0.1])
+            for inputs in made_up({"a": ()}, sizing={"a"})
+        )
+        >= 20
+    )

@@ -8,11 +8,12 @@ import pytest
 
 from tf2onnx_floordiv import Error
 from tf2onnx_floordiv._trial import progress
-from tf2onnx_floordiv._trial.difference import compare
+from tf2onnx_floordiv._trial.difference import Origin, briefly, compare
 from tf2onnx_floordiv._trial.npz import conform, read_npz, write_npz
 from tf2onnx_floordiv._trial.search import NotCompared, Pace, Rejected, Trials, accepts, shrink
 from tf2onnx_floordiv._trial.signature import Spec, merge, pair_up
 from tf2onnx_floordiv._trial.steering import Steering
+from tf2onnx_floordiv._trial.values import Hints
 
 DEFAULT = None, None
 
@@ -172,3 +173,22 @@ def test_off_a_terminal_progress_comes_in_lines_even_within_one_step(monkeypatch
         while printed.count("tf2onnx-floordiv: loading, after") < 2 and time.monotonic() < give_up:
             printed += capsys.readouterr().err
     assert (printed.count("loading, after") > 1, "\r" in printed) == (True, False)
+
+
+def test_samples_come_from_dicts_and_files_and_a_bad_one_is_named(tmp_path):
+    specs = [Spec("a", np.dtype("float32"), (None,))]
+    write_npz(tmp_path / "1.npz", {"a": np.float64([0.1])})
+    assert Steering(tmp_path / "1.npz", None, None, 40, 0).count == 1
+    steering = Steering([{"a": [2]}, tmp_path], None, None, 40, 0)
+    assert (steering.count, steering.is_made_up, steering.ranges) == (2, False, {})
+    assert [inputs["a"][0] for inputs in steering.candidates(specs, Hints()).inputs] == [2, np.float32(0.1)]
+    for arrays, words in (({"b": np.ones(1)}, "are named"), ({"a": np.array(["text"])}, "but the model takes float32")):
+        write_npz(tmp_path / "2.npz", arrays)
+        with pytest.raises(Error, match=rf"2\.npz: .*{words}"):
+            Steering(tmp_path, None, None, 40, 0).candidates(specs, Hints())
+
+
+def test_how_an_origin_shows_its_operands():
+    assert [briefly(np.zeros(size, np.int8)) for size in (16, 17)] == [[0] * 16, "int8[17]"]
+    texts = [str(Origin("Div", "d", (1, 0), 7, answer)) for answer in (None, 8)]
+    assert [text.rpartition(", ")[2] for text in texts] == ["a failure in ONNX Runtime", "8 in ONNX Runtime"]

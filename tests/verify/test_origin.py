@@ -44,6 +44,15 @@ def test_the_remainder_of_an_id():
     assert origin.tensorflow == origin.inputs[0] % 7 == origin.onnx + 7
 
 
+# Where stock's fault, or TensorFlow's op, needs a size that is not made up.
+SHAPES = {
+    "bicubic": [(1, 1, 2, 1)],
+    "saturation": [(None, None, 3)],
+    "nearest": [(None, None, 14, 1)],
+    "crop": [(None, 2, 2, 1), (None, 4)],
+}
+
+
 @pytest.mark.parametrize("row", ROWS)
 def test_each_operation_of_version_2_is_found_unaided_and_named(row):
     op, function, inputs, _ = ROWS[row]
@@ -52,14 +61,16 @@ def test_each_operation_of_version_2_is_found_unaided_and_named(row):
     opset = opset_for(row)
     cure = "export with the plugin's version 2"
     for network, specs in ((lambda *x: function(*x), inputs), (around(function), [HIDDEN, *inputs])):
+        shapes = dict(zip("abc"[len(specs) - len(inputs) :], SHAPES.get(row, ())))
         stock = export(network, *specs, stock=True, opset=opset)
         if foreign := foreign_operators(index_of(stock)):
             with pytest.raises(Error, match=f"does not load: ONNX has no operator {foreign[0]}"):
                 difference(network, model=stock)
         else:
-            origin = difference(network, model=stock).origin
-            assert (origin.op, origin.cure) == (op, cure)
-        assert difference(network, model=export(network, *specs, opset=opset, **V2)) is None
+            found = difference(network, model=stock, shapes=shapes)
+            assert found.origin, found
+            assert (found.origin.op, found.origin.cure) == (op, cure)
+        assert difference(network, model=export(network, *specs, opset=opset, **V2), shapes=shapes) is None
         if foreign:
             break
 

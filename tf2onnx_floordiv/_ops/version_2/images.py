@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import functools
-
 import numpy as np
 
 from ..shaping import count_up_to, reduce, reshape, sizes
-from ..tape import FLOAT32, INT32, INT64, Array, NodeContext, Tape, Term
+from ..tape import FLOAT32, INT32, INT64, NodeContext, Tape, Term
 
 _CUBIC_STEPS = 1024  # TensorFlow looks its weights up in a table of this many steps between two pixels
+_AROUND = [[-1], [0], [1], [2]]
 _SPATIAL = (1, 2)
 
 
@@ -33,14 +32,12 @@ def scale_is_exact(op: Tape, context: NodeContext, image: Term, size: Term) -> b
 def bicubic(op: Tape, context: NodeContext, image: Term, size: Term) -> Term:
     """Four pixels along each axis in turn. With half-pixel centres, those outside the image get no weight."""
     result, is_centred = op.cast(image, FLOAT32), context.attributes["half_pixel_centers"]
-    table = op.constant(_cubic_weights(-0.5 if is_centred else -0.75), FLOAT32)
     for axis in _SPATIAL:
         positions, last = _positions(op, context, image, size, axis)
         positions = op("Sub", positions, op.constant(0.5, FLOAT32)) if is_centred else positions
         before = op("Floor", positions)
-        step = op("Round", op("Mul", op("Sub", positions, before), op.constant(_CUBIC_STEPS, FLOAT32)))
-        weights = op("Gather", table, op.cast(step, INT32), axis=1)
-        wanted = op("Add", op.constant([[-1], [0], [1], [2]], FLOAT32), before)
+        weights = _cubic_weights(op, op("Sub", positions, before), -0.5 if is_centred else -0.75)
+        wanted = op("Add", op.constant(_AROUND, FLOAT32), before)
         inside = _held(op, wanted, last)
         if is_centred:
             weights = op("Mul", weights, op.cast(op("Equal", wanted, inside), FLOAT32))
@@ -117,8 +114,12 @@ def _held(op: Tape, positions: Term, last: Term) -> Term:
     return op("Min", op("Max", positions, op.constant(0, FLOAT32)), last)
 
 
-@functools.cache
-def _cubic_weights(a: float) -> Array:
-    """Keys' kernel at the four pixels around each step."""
-    t = np.abs(np.linspace(0, 1, _CUBIC_STEPS + 1) - np.arange(-1, 3)[:, None])
-    return np.where(t <= 1, ((a + 2) * t - (a + 3)) * t * t + 1, ((a * t - 5 * a) * t + 8 * a) * t - 4 * a)
+def _cubic_weights(op: Tape, fraction: Term, a: float) -> Term:
+    """Keys' kernel at the four pixels around a position. It is computed, since quantizing tools would round a table."""
+    steps = op.constant(_CUBIC_STEPS, FLOAT32)
+    t = op("Abs", op("Sub", op("Div", op("Round", op("Mul", fraction, steps)), steps), op.constant(_AROUND, FLOAT32)))
+    near, far = [a + 2, -a - 3, 0, 1], [a, -5 * a, 8 * a, -4 * a]
+    weights, *coefficients = (op.constant([[y], [x], [x], [y]], FLOAT32) for x, y in zip(near, far))
+    for coefficient in coefficients:
+        weights = op("Add", op("Mul", weights, t), coefficient)
+    return weights

@@ -21,4 +21,4 @@ def adjust_saturation(op: Tape, context: NodeContext, rgb: Term, factor: Term) -
     spread = op("Sub", top, reduce(op, "ReduceMin", rgb, -1, keepdims=True))
     scaled = op("Max", op("Min", op("Mul", spread, factor), top), zero)
     divisor = op("Add", spread, op.cast(op("Equal", spread, zero), rgb.dtype))
-    return op("Sub", top, op("Mul", op("Sub", top, rgb), op("Div", scaled, divisor)))
+    return op("Sub", top, op("Mul", op("Div", op("Sub", top, rgb), divisor), scaled))

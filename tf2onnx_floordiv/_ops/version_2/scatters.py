@@ -66,5 +66,5 @@ def _scatter(op: Tape, tensor: Term, indices: Term, updates: Term, reduction: st
 
 def _positions(op: Tape, shape: Term, indices: Term) -> Term:
     """Where the indexed elements of a tensor of this shape lie, once it is flattened."""
-    numbered = count_up_to(op, op.cast(reduce(op, "ReduceProd", shape, 0), INT32))
+    numbered = count_up_to(op, op.cast(reduce(op, "ReduceProd", shape, 0, keepdims=True), INT32))
     return op("GatherND", reshape_exactly(op, numbered, shape), op.cast(indices, INT64))
