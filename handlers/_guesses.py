@@ -11,7 +11,7 @@ _TF_BFLOAT16 = 14  # in TensorFlow's DataType
 
 
 class _HalfForBfloat16(int):
-    """Equal to float16's code, so that tf2onnx converts as before, but we can tell the two apart."""
+    """The code of a bfloat16 tensor. It equals float16's, so that tf2onnx converts as before."""
 
 
 def install(tf_utils: ModuleType) -> None:
@@ -41,7 +41,7 @@ def compute_in_float32(ctx: Any, node: Any) -> None:
 
 
 def shapeless_inputs(ctx: Any) -> set[str]:
-    """Those of the whole model."""
+    """The model's inputs that have no shape, and that tf2onnx has declared to be scalars."""
     while ctx.parent_graph is not None:
         ctx = ctx.parent_graph
     placeholders = (node for node in ctx.inputs if node.type == "Placeholder" and "shape" not in node.attr)

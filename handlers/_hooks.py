@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import logging
 import sys
 from collections import Counter
@@ -19,42 +18,19 @@ from .._ops.operation import MIN_OPSET
 from .._ops.table import BY_MARK
 from .._switch import active_version, enabled, is_strict, plain_errors
 from . import _guesses, _inlining, _shapes, _workaround
+from ._checks import check_conversion, check_version_2, unsupported
 from ._marking import Handlers
 from .version_2 import captures, idioms, inexact, loops, touch_ups
 
 OPSET = onnx.helper.make_opsetid(NAME, 1)
 _EXACT = "_tf2onnx_floordiv"  # the version that mapped a Graph; it survives the optimizers' copies
-# All that we patch, and what we ask of a Graph.
-_NEEDS = {
-    "tfonnx": ("tensorflow_onnx_mapping", "Graph"),
-    "tfonnx.Graph": (
-        *("make_graph", "make_model", "get_shape", "get_dtype"),
-        *("extra_opset", "input_names", "get_rank", "is_target", "dump_node_statistics"),
-    ),
-    "tf_loader": ("tf_optimize",),
-    "tf_utils": ("TF_TO_ONNX_DTYPE",),
-}
-_VERSION_2_NEEDS: dict[str, tuple[str, ...]] = {
-    "convert": ("from_function",),
-    "tf_loader": ("from_function", "from_trackable", "find_function"),
-    "optimizer.ReshapeOptimizer": ("_optimize_reshape",),
-}
-# A patched function is of no use unless its module still calls it by this name.
-_CALLED = {"tfonnx": "tensorflow_onnx_mapping", "tf_loader": "tf_optimize"}
 
 _logger = logging.getLogger(NAME)
 _logger.setLevel(_logger.level or logging.INFO)
 
 
-def unsupported(what: str) -> Error:
-    version = getattr(sys.modules.get("tf2onnx"), "__version__", "of unknown version")
-    return Error(
-        f"tf2onnx {version} lacks {what}, which {NAME} {VERSION} hooks into: install tf2onnx 1.14, 1.16 or 1.17"
-    )
-
-
 def install(tfonnx: ModuleType) -> None:
-    _check_hook_points()
+    check_conversion()
     graph_class = tfonnx.Graph
     map_nodes, make_graph, make_model = tfonnx.tensorflow_onnx_mapping, graph_class.make_graph, graph_class.make_model
     if hasattr(map_nodes, _EXACT):
@@ -122,30 +98,12 @@ def install(tfonnx: ModuleType) -> None:
 
 def install_for_version_2() -> None:
     """The hooks into the modules that load after tfonnx."""
-    _require(_VERSION_2_NEEDS)
+    check_version_2()
     convert, optimizer = sys.modules["tf2onnx.convert"], sys.modules["tf2onnx.optimizer"]
     if not hasattr(convert, _EXACT):
         setattr(convert, _EXACT, True)
         captures.install(convert, sys.modules["tf2onnx.tf_loader"], _version_for)
         touch_ups.spare_outputs(optimizer.ReshapeOptimizer, lambda g: getattr(g, _EXACT, 0) >= 2)
-
-
-def _require(needs: dict[str, tuple[str, ...]]) -> None:
-    for path, names in needs.items():
-        module, _, member = path.partition(".")
-        owner = sys.modules.get(f"tf2onnx.{module}")
-        for name in names:
-            if not hasattr(getattr(owner, member, None) if member else owner, name):
-                raise unsupported(f"{path}.{name}")
-
-
-def _check_hook_points() -> None:
-    _require(_NEEDS)
-    for module, name in _CALLED.items():
-        members = vars(sys.modules[f"tf2onnx.{module}"]).items()
-        callers = (inspect.unwrap(member) for key, member in members if key != name and inspect.isfunction(member))
-        if not any(name in caller.__code__.co_names for caller in callers if inspect.isfunction(caller)):
-            raise unsupported(f"a call of {module}.{name}")
 
 
 def _is_ours(opset: onnx.OperatorSetIdProto) -> bool:

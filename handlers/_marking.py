@@ -62,7 +62,8 @@ class Handlers(dict[str, Any]):
             has_doubt = any(operation.stock_is_right for _, operation, _ in deferred)
             right = right_in_stock(outline(ctx, {} if is_cast else marks), marks) if has_doubt else set()
             for node, operation, kwargs in deferred:
-                if node.name not in right and self._can_write(ctx, node, operation):
+                stays = node.name in right and node.type in self.stock
+                if not stays and self._can_write(ctx, node, operation):
                     _become(node, marks[node.name])
                     continue
                 try:
@@ -139,7 +140,7 @@ def _become(node: Any, mark: onnx.NodeProto) -> None:
 
 
 def _open_to_transposes(ctx: Any, node: Any) -> bool:
-    """tf2onnx breaks `transpose(x) - y` where y has the higher rank, if the saved model is optimized again."""
+    """Whether this may be `transpose(x) - y` with y of higher rank, which a second run of the optimizer breaks."""
     dividend, divisor = map(ctx.get_rank, node.input)
     outranked = dividend is not None and dividend > 1 and (divisor is None or divisor > dividend)
     return outranked and any(other.type == "Transpose" for other in ctx.get_nodes())

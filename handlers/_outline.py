@@ -15,7 +15,7 @@ _MAX_CONSTANT_ELEMENTS = 4096
 
 
 def outline(ctx: Any, marks: Mapping[str, onnx.NodeProto]) -> Index:
-    """`marks` stand in for the nodes of their names."""
+    """An index of the Graph, in which `marks` stand in for the nodes of their names."""
     ctx.topological_sort(ctx.get_nodes())
     graph = onnx.GraphProto()
     for node in ctx.get_nodes():

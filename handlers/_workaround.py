@@ -14,7 +14,7 @@ _ADVICE = "Remove the workaround and write a // b (in RETURNN, set onnx_export=F
 
 
 def replace(ctx: Any) -> None:
-    """For a Graph whose nodes have just been mapped, before any optimizer has moved them."""
+    """Puts a // b in each formula's place. Call it once the nodes are mapped, before an optimizer moves them."""
     if not {"Abs", FLOOR_DIV.mark} <= {node.type for node in ctx.get_nodes()}:
         return
     index = outline(ctx, {})

@@ -22,7 +22,7 @@ def activate() -> None:
 
 
 def _after_import(module: ModuleType) -> None:
-    from .handlers import _hooks
+    from .handlers import _checks, _hooks
 
     with plain_errors():
         try:
@@ -31,7 +31,7 @@ def _after_import(module: ModuleType) -> None:
             elif module.__name__ == "tf2onnx.convert":
                 _hooks.install_for_version_2()
             elif module.__name__ == "tf2onnx" and not find_spec("tf2onnx.tfonnx"):
-                raise _hooks.unsupported("tf2onnx.tfonnx")
+                raise _checks.unsupported("tf2onnx.tfonnx")
         except Error:
             if enabled():
                 raise

@@ -43,8 +43,9 @@ def doubt(ctx: Any, loop: Any) -> str | None:
     if body is None or condition is None:
         return None
     for target, index in body.writes:
-        made = outside(target)
-        size = made[2] if made[0] == "TensorListReserve" else None
+        # Older TensorFlow passes a growing list through an If first.
+        origins = map(outside, target[1:] if target[0].endswith("If") else [target])
+        size = next((made[2] for made in origins if made[0] == "TensorListReserve"), None)
         if (index, size) == (_ZERO, _ONE):  # as Keras keeps the last step of an RNN
             continue
         if size is None or not counts_rounds(index):

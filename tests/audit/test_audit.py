@@ -137,3 +137,22 @@ def test_audit_and_repair_import_neither_tensorflow_nor_tf2onnx(tmp_path):
     )
     result = python("-c", script, golden_export("ceildiv", stock=True), cwd=tmp_path)
     assert result.stdout.splitlines()[-1] == "(1, 0) set()"
+
+
+@pytest.mark.parametrize(("fmod", "producer"), [(1, "tf2onnx"), (0, "pytorch")])
+def test_a_mod_whose_sign_rule_was_meant_is_safe(fmod, producer, tmp_path):
+    model = export(lambda a, b: tf.raw_ops.Mod(x=a, y=b), A, A, stock=True)
+    model.producer_name = producer
+    model.graph.node[0].attribute.append(helper.make_attribute("fmod", fmod))
+    assert statuses(model, tmp_path) == {"Mod": "safe"}
+
+
+def test_a_ragged_range_is_named_as_such(tmp_path):
+    path = save(export(lambda a, b: tf.ragged.range(a, b, 2).flat_values, A, A, stock=True), tmp_path / "model.onnx")
+    assert any("tf.ragged.range" in finding.reason for finding in audit(path).findings)
+
+
+def test_only_wide_types_die_of_the_least_integer(tmp_path):
+    for dtype, status in (("int16", "safe"), ("int32", "at_risk")):
+        model = export(lambda a, b: tf.truncatediv(a, b), *[np.ones(1, dtype)] * 2, stock=True)
+        assert statuses(model, tmp_path) == {"TruncateDiv": status}

@@ -25,6 +25,7 @@ def dim(x):
         (lambda x, n: ((dim(x) + 4) // 5 - 3) // 2, "((dim(a, 1) + 4) // 5 - 3) // 2", "dim(a, 1) < 11"),
         (lambda x, n: (12 - tf.unstack(tf.shape(x), 2)[0]) % 8, "(12 - dim(a, 0)) % 8", "dim(a, 0) > 12"),
         (lambda x, n: -dim(tf.tanh(x)) % 8, "-dim(a, 1) % 8", "dim(a, 1) > 0"),
+        (lambda x, n: (-3 + dim(x)) // 2, "(-3 + dim(a, 1)) // 2", "dim(a, 1) < 3"),
         (lambda x, n: n // -3, "b // -3", "b > 0"),
         (lambda x, n: (n + 5) // 3, "(b + 5) // 3", "b + 5 < 0"),
         (lambda x, n: (tf.reduce_sum(n) - 5) // 3, "(ReduceSum(b) - 5) // 3", "ReduceSum(b) < 5"),

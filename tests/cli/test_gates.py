@@ -1,6 +1,7 @@
 """Exit codes that a release can depend on, and files that no failure may harm."""
 
 import json
+import logging
 import os
 import shutil
 import signal
@@ -113,8 +114,9 @@ def test_convert_never_writes_over_its_source(tmp_path):
     assert all(path.read_bytes() == content for path, content in before.items())
 
 
-def test_convert_still_makes_folders_follows_links_and_logs_the_name(tmp_path, caplog):
+def test_convert_still_makes_folders_follows_links_and_logs_the_name(tmp_path, caplog, monkeypatch):
     (tmp_path / "link").symlink_to(tmp_path / "target")
+    monkeypatch.setattr(logging.getLogger("tf2onnx"), "handlers", [caplog.handler])
     with caplog.at_level("INFO", "tf2onnx"):
         for output in (tmp_path / "new/folder/model.onnx", tmp_path / "link", os.devnull):
             assert cli("convert", "--saved-model", SAVED / "ceildiv", "--output", output)[0] == 0

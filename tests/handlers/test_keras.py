@@ -1,11 +1,13 @@
 """What Keras 3's own export needs of version 2, and what version 2 says of the ops that stay inexact."""
 
+import inspect
+
 import numpy as np
 import pytest
 import tensorflow as tf
 import tf2onnx
 from child import run
-from helpers import as_lists, assert_same, export, in_tensorflow, ints, operators, stock_answer
+from helpers import as_lists, assert_same, export, in_tensorflow, ints, stock_answer
 from version_2 import V2, f32
 
 from tf2onnx_floordiv import Error, verify
@@ -42,6 +44,13 @@ def test_a_captured_tensor_is_a_constant_in_version_2_alone():
     model = export(lambda x: x - mean, f32([1]), **V2)
     assert [value.name for value in model.graph.input] == ["a"]
     assert_same(run(model, [f32([1])]), [1 - mean.numpy()])
+
+
+def test_also_for_a_from_function_that_was_imported_before_the_plugin(monkeypatch):
+    monkeypatch.setenv("TF2ONNX_FLOORDIV", "2")
+    mean = tf.constant(np.arange(999, dtype=f32))
+    model, _ = inspect.unwrap(tf2onnx.convert.from_function)(tf.function(lambda x: x - mean), [tf.TensorSpec([1])])
+    assert len(model.graph.input) == 1
 
 
 WORDS = np.array(["b", "é", "absent"], object)
@@ -145,14 +154,15 @@ SAID = {
 
 
 @pytest.mark.parametrize("name", SAID)
-def test_an_op_is_exact_or_warned_of_by_its_attributes_and_operands(name, monkeypatch):
+def test_an_op_is_exact_or_warned_of_by_its_attributes_and_operands(name, monkeypatch, caplog):
     op, function, inputs = SAID[name]
     right = as_lists(in_tensorflow(function, *inputs))
+    export(function, *inputs)
+    assert "may differ" not in caplog.text  # version 1 says nothing of them
     monkeypatch.setenv("TF2ONNX_FLOORDIV_STRICT", "1")
     if op is None:
         assert as_lists(run(export(function, *inputs, **V2), inputs)) == right
         return
     assert stock_answer(function, inputs) != right
-    assert operators(export(function, *inputs))  # version 1 says nothing of them
     with pytest.raises(Error, match=f"{op} node '.+' may differ from TensorFlow: its export"):
         export(function, *inputs, **V2)

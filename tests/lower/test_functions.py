@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 from child import run
 from edge_values import edges
-from helpers import INTEGERS, assert_exact, export, in_tensorflow, ints, operators
+from helpers import INTEGERS, ORT_VERSION, assert_exact, export, in_tensorflow, ints, operators
 from version_2 import V2, f32, sign_bit
 
 RANDOM = np.random.default_rng(0)
@@ -29,7 +29,8 @@ def test_digits_are_kept_near_0_and_infinities_are_right(name, dtype):
 
 
 def test_erfc():
-    assert_close(tf.math.erfc, [np.concatenate([np.linspace(-6, 6, 999, dtype=f32), edges(f32)])], atol=3e-7)
+    extremes = edges(f32) if ORT_VERSION > (1, 18) else edges(f32)[:-1]  # a stated limit: their Erf loses NaN
+    assert_close(tf.math.erfc, [np.concatenate([np.linspace(-6, 6, 999, dtype=f32), extremes])], atol=3e-7)
 
 
 def test_the_sign_bit():

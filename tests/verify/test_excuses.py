@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 import tf2onnx
 from deep import WIDTH, weights
-from helpers import SAVED, cli, export, golden_export, ints, save, workaround
+from helpers import ORT_VERSION, SAVED, cli, export, golden_export, ints, save, workaround
 from onnx import numpy_helper
 from test_stored import STORED, models_in
 
@@ -146,7 +146,10 @@ def test_empty_covers_operations_on_the_empty_tensor_only():
     report = check(mean, FLOATS, exported=stricter)
     assert (report.ok, report.ran, report.excuses.get("empty")) == (True, 40, 1)
     assert not check(mean, FLOATS, exported=stricter, inputs={"a": np.zeros(0)})
-    found = check(lambda x: (mean(x), (tf.size(x) - 1) // 2 + 1), FLOATS, stock=True).difference
+    # At size 0 the first output differs, for a reason that is excused. Older runtimes fail on that mean.
+    found = check(
+        lambda x: (mean(x) if ORT_VERSION > (1, 18) else x, (tf.size(x) - 1) // 2 + 1), FLOATS, stock=True
+    ).difference
     assert (found.inputs["a"].shape, found.origin.op, found.tensorflow, found.onnx) == ((0,), "FloorDiv", 0, 1)
 
 

@@ -15,7 +15,7 @@ import onnx
 
 from .._about import Error
 from .._graph.external import data_files, gather_external
-from .._graph.index import INTEGERS, Index
+from .._graph.index import INTEGER_DTYPES, Index
 from .._ops.division import Hazard
 from .._ops.table import FLOOR_DIV
 from .._trial import progress
@@ -142,7 +142,7 @@ class _Experiment:
             mark(index, twins, {twin for site, twin in zip(self._sites, twins) if site in mended})
             if tapped:
                 result = tapped.division.outputs[0]
-                add_tap(model, result.name, result.dtype not in INTEGERS)
+                add_tap(model, result.name, result.dtype not in INTEGER_DTYPES)
             write_recipes(model, self._path)
         path.write_bytes(model.SerializeToString())
         return path
@@ -184,7 +184,7 @@ def _answers(site: Site, a: Any, b: Any) -> tuple[Any, Any] | None:
         return (a / b, float(np.trunc(a / b))) if math.isfinite(a / b) and (a / b) % 1 else None
     if site.is_workaround:  # whose own answer depends on its form
         return (None, a // b) if a * b < 0 else None
-    floored, least = a // b, int(np.iinfo(INTEGERS[site.division.outputs[0].dtype]).min)
+    floored, least = a // b, int(np.iinfo(INTEGER_DTYPES[site.division.outputs[0].dtype]).min)
     truncated = floored + (floored < 0 and a % b != 0)
     own, right = (floored if site.division.op_type == "Mod" else truncated), truncated
     if site.verdict.replacement is FLOOR_DIV:

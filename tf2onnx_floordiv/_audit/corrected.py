@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from onnx import helper
 
-from .._graph.index import INTEGERS, Node, Value
+from .._graph.index import INTEGER_DTYPES, Node, Value
 from .._lower.bounds import Bounds
 from .._ops import correcting, division, lifting
 from .._ops.intervals import Interval
@@ -67,7 +67,7 @@ def _may_begin_a_recipe(div: Node) -> bool:
 
 
 def _is_multiplied_back(div: Node) -> bool:
-    """As in every correction, where the product or the remainder then has a second use, or is compared."""
+    """Whether q * b follows as in a correction, where the product or the remainder has a second use."""
     products = (user.outputs[0] for user in div.outputs[0].consumers if user.op_type == "Mul")
     for reader in (reader for product in products for reader in product.consumers):
         if reader.op_type != "Sub" or len(reader.outputs[0].consumers) > 1 or len(div.outputs[0].consumers) > 1:
@@ -76,7 +76,7 @@ def _is_multiplied_back(div: Node) -> bool:
 
 
 def _by_comparing_in_release_0_1(op: Tape, a: Term, b: Term, divisor: Interval) -> correcting.Step:
-    """Files in the field hold `Equal(x, Equal(y, False))` where today's rule has `Xor(x, y)`."""
+    """The rule that release 0.1 wrote: `Equal(x, Equal(y, False))` where today's has `Xor(x, y)`."""
     step = correcting.by_xor(op, a, b, divisor)
     below, negative = step.amount.inputs[0].inputs
     positive = op("Equal", negative, op.constant(False, BOOL))
@@ -98,7 +98,7 @@ def _before_guard(graph: _Lookup, div: Node) -> Iterator[tuple[Term, Term]]:
 
 
 def _is_a_cast(node: Node) -> bool:
-    """In any of the spellings that some release has written."""
+    """Whether it turns a flag into a number, in any of the spellings that some release has written."""
     if node.op_type != "Where":
         return node.op_type in ("Cast", "CastLike")
     return [np.asarray(value.array).tolist() for value in node.inputs[1:]] == [1, 0]
@@ -111,7 +111,7 @@ class _Lookup:
         self.tape = Tape(opset)
         self._div = div
         self._bounds = bounds
-        self._dtype = INTEGERS[div.outputs[0].dtype]
+        self._dtype = INTEGER_DTYPES[div.outputs[0].dtype]
         self._operands: dict[Value, Term] = {}
         self._found: dict[Term, list[Value]] = {}
 
@@ -135,7 +135,7 @@ class _Lookup:
         return self._found[term]
 
     def steps_to(self, results: Divided) -> set[Value]:
-        """Empty unless the Div leads to these results, and by no way out of their steps."""
+        """The values from the Div to these results. Empty if it does not lead there, or if a step has another reader."""
         self._found[self.tape("Div", *map(self.operand, self._div.inputs))] = [self._div.outputs[0]]
         finished = {value for term in results for value in self.find(term)}
         steps = {value for term in results if self.find(term) for value in self._steps(term)}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import NamedTuple
 
-from .._graph.index import INTEGERS, Node, Value, remainder_parts
+from .._graph.index import INTEGER_DTYPES, Node, Value, remainder_parts
 from .._lower.bounds import Bounds
 from .._lower.dimensions import picked_position
 from .._ops.division import Hazard
@@ -41,7 +41,7 @@ _LEFT_OUT = _Text("...")
 
 
 class Expressions:
-    """Ask in the order of the graph: what is remembered then keeps the time linear."""
+    """Spells the sites of one model. Ask in the order of the graph, which keeps the time linear."""
 
     def __init__(self, bounds: Bounds, inputs: set[str]) -> None:
         self._inputs = inputs
@@ -57,7 +57,7 @@ class Expressions:
         a, b = site.division.inputs
         dtype = site.division.outputs[0].dtype
         if site.only_overflows:
-            return f"{self._text(a, 0).text} == {Interval.of_type(INTEGERS[dtype]).low}"
+            return f"{self._text(a, 0).text} == {Interval.of_type(INTEGER_DTYPES[dtype]).low}"
         if site.hazards != Hazard.ROUNDING:
             return None
         dividend, divisor = self._bounds.of(a, dtype), self._bounds.of(b, dtype)
@@ -79,7 +79,7 @@ class Expressions:
             steps_down = is_below and node.op_type == "Sub" and (numbers[1] or 0) > 0
             if not (steps_down or self._bounds.is_unwrapped(value)):
                 break
-            if node.op_type in _SAME_VALUES and node.inputs[0].dtype in INTEGERS:
+            if node.op_type in _SAME_VALUES and node.inputs[0].dtype in INTEGER_DTYPES:
                 value = node.inputs[0]
             elif node.op_type == "Neg" or (node.op_type == "Sub" and numbers[0] is not None):
                 value, limit, is_below = node.inputs[-1], (numbers[0] or 0) - limit, not is_below
@@ -156,7 +156,7 @@ def _position(node: Node, result: Value) -> int | None:
 
 
 def _number(value: Value) -> int | None:
-    is_single = value.tensor is not None and value.dtype in INTEGERS and all(n == 1 for n in value.tensor.dims)
+    is_single = value.tensor is not None and value.dtype in INTEGER_DTYPES and all(n == 1 for n in value.tensor.dims)
     array = value.array if is_single else None
     return None if array is None else int(array.item())
 

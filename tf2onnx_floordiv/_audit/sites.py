@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from onnx import TensorProto
 
-from .._graph.index import INTEGERS, Index, Node, Value, remainder_parts
+from .._graph.index import INTEGER_DTYPES, Index, Node, Value, remainder_parts
 from .._lower.bounds import Bounds
 from .._lower.operands import Operands
 from .._lower.precautions import Precautions
@@ -71,7 +71,7 @@ class _SiteFinder:
         self._precautions = Precautions(index, bounds)
         self._corrected: set[Value] = set()
         for node in index.nodes:
-            if node.op_type == "Div" and node.outputs[0].dtype in INTEGERS and not _OURS.search(node.name):
+            if node.op_type == "Div" and node.outputs[0].dtype in INTEGER_DTYPES and not _OURS.search(node.name):
                 self._corrected |= corrected_steps(node, bounds, index.opset) | hiding_steps(node, bounds, index.opset)
         self._in_workaround: dict[Node | None, Verdict] = {}
         self._workaround_readers: defaultdict[Node, dict[Node, Verdict]] = defaultdict(dict)
@@ -99,7 +99,7 @@ class _SiteFinder:
         dtype, is_div = node.outputs[0].dtype, node.op_type == "Div"
         if dtype == TensorProto.UNDEFINED:
             return [Site(node, node, verdicts.UNTYPED)]
-        if dtype not in INTEGERS:
+        if dtype not in INTEGER_DTYPES:
             verdict = verdicts.of_float_div(node) if is_div and self._from_tf2onnx else None
             return [Site(node, node, verdict)] if verdict else []
         if is_div and (_OURS.search(node.name) or node.outputs[0] in self._corrected):
@@ -112,14 +112,14 @@ class _SiteFinder:
         return [Site(node, node, verdicts.of_mod(node, found, self._from_tf2onnx), found)]
 
     def _corrected_site(self, div: Node) -> Site:
-        """Releases 0.1 and 0.2 wrote a bare 1 / n * k where two constants met in a branch."""
+        """The site of a recipe's Div. It is safe, but for the bare 1 / n * k that 0.1 and 0.2 wrote in a branch."""
         dividend, readers = div.inputs[0].array, [reader.op_type for reader in div.outputs[0].consumers]
         if readers == ["Mul"] and dividend is not None and dividend.ravel().tolist() == [1]:
             return Site(div, div, verdicts.without_rounding(Hazard.FUSION, TRUNCATE_DIV), Hazard.FUSION)
         return Site(div, div, verdicts.CORRECTED)
 
     def _hazards(self, node: Node, is_remainder: bool) -> Hazard:
-        dtype = INTEGERS[node.outputs[0].dtype]
+        dtype = INTEGER_DTYPES[node.outputs[0].dtype]
         dividend, divisor = node.inputs
         a, b = (Term(dtype, known=self._bounds.known(value)) for value in node.inputs)
         if a.bounds.low < 0 <= b.bounds.low and divisor.tensor is None:  # the dividend may be a sum that holds it
@@ -150,7 +150,7 @@ class _SiteFinder:
 
 
 def _is_made_from(dividend: Value, divisor: Value, steps: int = 5) -> bool:
-    """Then no optimizer takes the dividend for a constant 1, as in a recipe that hides it."""
+    """Whether the dividend is computed from the divisor, so that no optimizer takes it for a constant 1."""
     operands = dividend.operands("Add", "Sub", "Mul", "Div", "Cast", "CastLike", "Equal") if steps else ()
     sources = (divisor, *divisor.operands("Add")[:1])  # the guard against -1 adds to the divisor
     return dividend in sources or any(_is_made_from(operand, divisor, steps - 1) for operand in operands)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from onnx import TensorProto
 
-from .._graph.index import INTEGERS, Node, remainder_parts
+from .._graph.index import INTEGER_DTYPES, Node, remainder_parts
 from .._ops.division import Hazard
 from .._ops.operation import Operation
 from .._ops.table import FLOAT_TRUNCATE_DIV, FLOOR_DIV, TRUNCATE_DIV, TRUNCATE_MOD
@@ -55,7 +55,7 @@ def is_named_floor_mod(node: Node) -> bool:
 
 
 def without_rounding(hazards: Hazard, replacement: Operation, otherwise: Verdict = PROVED) -> Verdict:
-    """For a division that rounds as it should."""
+    """The verdict on a division that rounds as it should."""
     reasons = (reason for hazard, reason in _FAULTS_OF_THE_RUNTIME.items() if hazard in hazards)
     return next((Verdict("at_risk", reason, replacement) for reason in reasons), otherwise)
 
@@ -91,7 +91,7 @@ def of_mod(mod: Node, hazards: Hazard, from_tf2onnx: bool) -> Verdict:
 
 
 def of_float_div(div: Node) -> Verdict | None:
-    """None for one that was a plain division of floats in TensorFlow too."""
+    """The verdict on a Div of floats. None for one that was a plain division in TensorFlow too."""
     casts = [*(value.producer for value in div.inputs), *div.outputs[0].consumers]
     if any(_is_target_cast(cast, div) for cast in casts):
         return _IN_FLOATS
@@ -114,8 +114,8 @@ def of_broken_remainder(div: Node) -> Verdict | None:
 
 
 def _is_target_cast(cast: Node | None, node: Node) -> bool:
-    """tf2onnx names a Cast between integers and float32 after the node that it wraps."""
+    """Whether tf2onnx put this Cast between integers and float32 around the node, after which it names it."""
     if cast is None or cast.op_type != "Cast" or not cast.name.startswith(f"{_OUTPUT_SUFFIX.sub('', node.name)}__"):
         return False
     types = {cast.inputs[0].dtype, cast.outputs[0].dtype}
-    return TensorProto.FLOAT in types and not types.isdisjoint(INTEGERS)
+    return TensorProto.FLOAT in types and not types.isdisjoint(INTEGER_DTYPES)

@@ -20,7 +20,7 @@ _KILLED_BY = 128  # plus the signal's number, as a shell reports it
 
 
 def main(argv: list[str] | None = None) -> int:
-    """Exit 0: all is well; 1: a difference or a finding; 2: the command could not do its work."""
+    """Runs one command. Exit 0: all is well; 1: a difference or a finding; 2: it could not do its work."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     args = parse(sys.argv[1:] if argv is None else argv)
@@ -45,7 +45,7 @@ def main(argv: list[str] | None = None) -> int:
 
 @contextmanager
 def _unwinding_on_sigterm() -> Iterator[None]:
-    """Python's default is to die at once, which would leave temporary folders and the runtime's process."""
+    """Turns SIGTERM into an exit that unwinds. Python would die at once, and leave folders and a process."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

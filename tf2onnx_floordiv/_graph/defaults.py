@@ -20,7 +20,10 @@ def index_of(model: onnx.ModelProto) -> Index:
 
 
 def fed_inputs(model: onnx.ModelProto) -> set[str]:
-    """At opsets 7 and 8 tf2onnx lists both kinds, the defaults first. All before the first sure constant may be fed."""
+    """The inputs that a caller may set.
+
+    At opsets 7 and 8 tf2onnx lists constants too, after the defaults. All before the first sure constant may be fed.
+    """
     graph = model.graph
     listed, stored = [value.name for value in graph.input], {tensor.name for tensor in graph.initializer}
     if model.ir_version < DEFAULTS_IR_VERSION:

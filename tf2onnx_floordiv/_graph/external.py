@@ -13,7 +13,7 @@ from onnx import TensorProto
 
 from .._about import Error
 from .files import graphs_in, regular_size
-from .index import INTEGERS
+from .index import INTEGER_DTYPES
 
 _MAX_CONSTANT_ELEMENTS = 1024
 
@@ -82,11 +82,11 @@ def gather_external(model: onnx.ModelProto, path: Path, data_file: Path) -> bool
 
 
 def inline_small_integers(model: onnx.ModelProto, path: Path) -> None:
-    """Divisors and indices may be stored with the weights. One that cannot be read stays unknown."""
+    """Reads in the divisors and indices that are stored with the weights. One that cannot be read stays unknown."""
     for tensor in external_tensors(model):
-        if tensor.data_type in INTEGERS and (count := math.prod(tensor.dims)) <= _MAX_CONSTANT_ELEMENTS:
+        if tensor.data_type in INTEGER_DTYPES and (count := math.prod(tensor.dims)) <= _MAX_CONSTANT_ELEMENTS:
             with suppress(Error):
-                if (extent := extent_of(tensor, path)).length == count * INTEGERS[tensor.data_type].itemsize:
+                if (extent := extent_of(tensor, path)).length == count * INTEGER_DTYPES[tensor.data_type].itemsize:
                     tensor.raw_data = extent.read()
                     tensor.ClearField("data_location")
                     tensor.ClearField("external_data")

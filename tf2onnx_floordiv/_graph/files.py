@@ -25,7 +25,7 @@ _TOO_DEEP = f"nests graphs more than {MAX_NESTING} deep"
 
 
 def regular_size(path: Path) -> int:
-    """Reading a pipe or a device might never end."""
+    """The size of a regular file. Anything else is an Error, since reading a pipe might never end."""
     try:
         status = path.stat()
     except (OSError, ValueError) as error:
@@ -75,7 +75,7 @@ def read_model(path: Path) -> onnx.ModelProto:
 
 
 def _names(graph: onnx.GraphProto) -> Iterator[str]:
-    """Those that are defined here. A name that is only read is never shown."""
+    """The names that a graph defines. One that is only read is never shown."""
     for node in graph.node:
         yield from (node.name, node.op_type, *node.output)
     for entries in (graph.input, graph.output, graph.initializer):
@@ -99,7 +99,7 @@ def graphs_in(main: onnx.GraphProto) -> Iterator[tuple[onnx.GraphProto, int]]:
 
 
 def check_target(target: StrPath, protected: set[Path]) -> None:
-    """Only an ordinary, writable file may be replaced."""
+    """Raises Error unless the target is new, or an ordinary, writable file that is none of the protected ones."""
     path = Path(target)
     if os.path.basename(target) in ("", ".", "..") or os.path.isdir(path) or not os.path.isdir(path.parent):
         raise Error(f"cannot write {target}: it must be a file in a folder that exists")

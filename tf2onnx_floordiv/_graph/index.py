@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-INTEGERS: dict[int, np.dtype[Any]] = {
+INTEGER_DTYPES: dict[int, np.dtype[Any]] = {
     helper.np_dtype_to_tensor_dtype(dtype): dtype
     for dtype in (np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64))
 }
@@ -81,7 +81,7 @@ class Graph:
     outputs: list[Value] = field(default_factory=list)
 
     def set_nodes(self, protos: list[onnx.NodeProto]) -> None:
-        """This copies the nodes, so a body must be finished before the graph that holds it."""
+        """Replaces the nodes with copies of these, so a body must be finished before the graph that holds it."""
         del self.proto.node[:]
         self.proto.node.extend(protos)
 
@@ -153,7 +153,7 @@ class Index:
         return graph
 
     def _output_type(self, node: Node, position: int) -> int:
-        """ONNX's own inference would copy the weights, and the outer scope once for every body."""
+        """The element type of one result. ONNX's own inference would copy the weights, and each body's outer scope."""
         if node.bodies:
             body_outputs = node.bodies[0].outputs
             results = body_outputs[1:] if node.op_type == "Loop" else body_outputs  # a Loop's first is its condition
@@ -218,6 +218,6 @@ def remainder_parts(product: Value) -> RemainderParts | None:
 
 
 def foreign_operators(index: Index) -> list[str]:
-    """Those that claim ONNX's own domain, which has no such operator at the model's opset."""
+    """The operators that claim ONNX's own domain, which lacks them at the model's opset."""
     op_types = {node.op_type for node in index.nodes if node.proto.domain in _OWN_DOMAINS}
     return sorted(op_type for op_type in op_types - _ADDED_BY_ONNX_RUNTIME if not _schema(op_type, index.opset))

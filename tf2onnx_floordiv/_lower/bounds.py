@@ -4,25 +4,25 @@ from __future__ import annotations
 
 from onnx import TensorProto
 
-from .._graph.index import INTEGERS, Index, Node, Value
+from .._graph.index import INTEGER_DTYPES, Index, Node, Value
 from .._ops.intervals import Interval
 from .._ops.table import BY_MARK
 from .dimensions import Dimensions
 from .marks import operand_types
-from .rules import COUNT, FLOATS, RULES, Result, of_tensor
+from .rules import COUNT, FLOAT_CODES, RULES, Result, of_tensor
 
-_RANGES = {code: Interval.of_type(dtype) for code, dtype in INTEGERS.items()} | {TensorProto.BOOL: Interval(0, 1)}
+_RANGES = {code: Interval.of_type(dtype) for code, dtype in INTEGER_DTYPES.items()} | {TensorProto.BOOL: Interval(0, 1)}
 
 
 class Bounds:
-    """The intervals hold whether the graph's Div nodes truncate or are later made to floor."""
+    """An interval for each integer of a model. They hold whether its Divs truncate or are later made to floor."""
 
     def __init__(self, index: Index) -> None:
         self._known: dict[Value, Interval | None] = {}
         self._dimensions = Dimensions()
         for node in index.nodes:
             for position, result in enumerate(node.outputs):
-                if result.tensor is None and (result.dtype in INTEGERS or result.dtype in FLOATS):
+                if result.tensor is None and (result.dtype in INTEGER_DTYPES or result.dtype in FLOAT_CODES):
                     self._record(node, position)
 
     def of(self, value: Value, dtype: int) -> Interval:
@@ -30,7 +30,7 @@ class Bounds:
         return self.known(value) or _RANGES[dtype]
 
     def known(self, value: Value) -> Interval | None:
-        """None for a float that may be anything, NaN included."""
+        """The value's interval. None for a float that may be anything, NaN included."""
         if value.tensor is not None and value not in self._known:
             self._known[value] = of_tensor(value.tensor)
         return self._known.get(value) or _RANGES.get(value.dtype)

@@ -11,7 +11,7 @@ _NEVER_GROW = (*_KEEP_POSITIONS, *_QUOTIENTS, "Squeeze", "Unsqueeze", "Reshape")
 
 
 class Dimensions:
-    """Visit, in order, only nodes whose result is non-negative and has not wrapped."""
+    """Follows which dimensions each value holds. Visit, in order, the nodes whose result is a true count."""
 
     def __init__(self) -> None:
         self._vectors: dict[Value, object] = {}  # a list of distinct dimensions -> what identifies that list

@@ -24,7 +24,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
 
 
 def steps_between(result: Value, operands: Collection[Value]) -> list[Node] | None:
-    """In order. None unless these operands and constants alone give the result, by steps that `evaluate` knows."""
+    """The nodes from these operands and constants to the result, in order. None if `evaluate` cannot follow them."""
     steps: list[Node] = []
     pending, done = [result], set(operands)
     while pending:

@@ -29,7 +29,7 @@ def finish(
     version: int,
     has_made_up_shapes: bool,
 ) -> bool:
-    """Returns whether a recipe was written."""
+    """Warns of the graph's faults and writes its recipes. Returns whether it had any to write."""
     index = Index(graph, opset, fed)
     _warn_of_foreign_operators(index, version)
     if not any(node.op_type in BY_MARK for node in index.nodes):

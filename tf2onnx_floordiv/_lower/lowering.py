@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import onnx
 
-from .._graph.index import INTEGERS, Graph, Index, Node
+from .._graph.index import INTEGER_DTYPES, Graph, Index, Node
 from .._ops.linear import Linear
 from .._ops.shaping import with_rank_hidden
 from .._ops.table import BY_MARK
@@ -124,7 +124,7 @@ def _merge(operands: Operands, node: Node, replaced: Container[Node | None]) -> 
     variables = [value for value in node.inputs if value.tensor is None]
     if len(variables) != 1 or variables[0].producer not in replaced or not (merged := operands.sum_of(node)):
         return ()
-    source, dtype = variables[0], INTEGERS[node.outputs[0].dtype]
+    source, dtype = variables[0], INTEGER_DTYPES[node.outputs[0].dtype]
     is_sole_reader = len(source.consumers) == 1 and not source.is_output
     saved = Linear.of(operands.term(source, dtype)).cost if is_sole_reader else 0
     return [merged.build(operands.tape, dtype)] if merged.cost <= saved else ()

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from onnx import helper
 
-from .._graph.index import INTEGERS, Node, Value
+from .._graph.index import INTEGER_DTYPES, Node, Value
 from .._ops.intervals import Interval
 from .._ops.linear import Linear
 from .._ops.table import CASTS
@@ -20,7 +20,7 @@ _MAX_DEPTH = 8  # of the arithmetic that is read as one sum
 
 
 class Operands:
-    """Sums are read only through `nodes`, since a body must not come to use more of the graph around it."""
+    """The terms of one graph. Sums are read only through `nodes`, so that a body uses no more of its parent."""
 
     def __init__(self, tape: Tape, bounds: Bounds, nodes: Iterable[Node]) -> None:
         self.tape = tape
@@ -43,13 +43,13 @@ class Operands:
         return self._terms[value]
 
     def of_mark(self, mark: Node) -> list[Term]:
-        """In the types that they had in TensorFlow: tf2onnx turns a loop's int32 counter into an int64."""
+        """A mark's operands, in the types that they had in TensorFlow: tf2onnx widens a loop's counter."""
         dtypes = map(helper.tensor_dtype_to_np_dtype, operand_types(mark))
-        return [self.tape.cast(self.term(v, INTEGERS.get(v.dtype, t)), t) for v, t in zip(mark.inputs, dtypes)]
+        return [self.tape.cast(self.term(v, INTEGER_DTYPES.get(v.dtype, t)), t) for v, t in zip(mark.inputs, dtypes)]
 
     def _was_narrowed(self, value: Value, dtype: DType) -> bool:
         """Whether a Cast made this integer from one that may not have fitted."""
-        sources = [source for source in value.operands(*CASTS) if source.dtype in INTEGERS and dtype.kind in "iu"]
+        sources = [source for source in value.operands(*CASTS) if source.dtype in INTEGER_DTYPES and dtype.kind in "iu"]
         return any(not Interval.of_type(dtype).holds(*self._bounds.of(source, source.dtype)) for source in sources)
 
     def learn(self, value: Value, result: Term) -> None:
@@ -58,10 +58,10 @@ class Operands:
             term.linear = result.linear
 
     def sum_of(self, node: Node, depth: int = 0) -> Linear | None:
-        """None unless the node adds, subtracts or scales integers, and the sum is short and cannot wrap."""
+        """The node's result as a sum. None unless it adds, subtracts or scales integers, briefly and without wrapping."""
         if node.op_type not in ARITHMETIC or node not in self._nodes:
             return None
-        dtype = INTEGERS.get(node.outputs[0].dtype)
+        dtype = INTEGER_DTYPES.get(node.outputs[0].dtype)
         if dtype is None or dtype not in (INT32, INT64):
             return None
         result = _combine(node.op_type, *(Linear.of(self.term(value, dtype, depth)) for value in node.inputs))

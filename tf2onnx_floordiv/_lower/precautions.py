@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from enum import IntEnum
 
-from .._graph.index import INTEGERS, Index, Node, Value
+from .._graph.index import INTEGER_DTYPES, Index, Node, Value
 from .._graph.sizing import SIZE_INPUTS, WINDOWED, feeding
 from .._ops.table import BY_MARK, CASTS
 from .._ops.tape import INT32
@@ -76,7 +76,7 @@ class Precautions:
 def cast_follows(node: Node) -> bool:
     """Whether a Cast may come to read the result, once optimizers have removed or moved what lies between."""
     result = node.outputs[0]
-    is_narrow = result.dtype in INTEGERS and INTEGERS[result.dtype].itemsize < INT32.itemsize
+    is_narrow = result.dtype in INTEGER_DTYPES and INTEGER_DTYPES[result.dtype].itemsize < INT32.itemsize
     readers = list(result.consumers)
     for reader in readers:
         if reader.op_type in ("Identity", "Transpose"):

@@ -8,12 +8,12 @@ from typing import Callable, NamedTuple, Optional
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
-from .._graph.index import INTEGERS, Node, Value, remainder_parts
+from .._graph.index import INTEGER_DTYPES, Node, Value, remainder_parts
 from .._ops import intervals
 from .._ops.intervals import MAX_DIMENSION, MAX_ELEMENTS, Interval
 
 # At old opsets tf2onnx slices, joins and compares integers as floats, so those keep an interval too.
-FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE)
+FLOAT_CODES = (TensorProto.FLOAT, TensorProto.DOUBLE)
 COUNT = Interval(0, MAX_ELEMENTS + (MAX_ELEMENTS >> 16))  # with room for factors rounded to float32
 _MAX_FLOATS_SCANNED = 64  # more are weights
 
@@ -27,7 +27,7 @@ class Result(NamedTuple):
 
     @property
     def is_float(self) -> bool:
-        return self.node.outputs[self.position].dtype in FLOATS
+        return self.node.outputs[self.position].dtype in FLOAT_CODES
 
     def operands(self) -> list[Interval | None]:
         return [self.bounds_of(value) for value in self.node.inputs]
@@ -37,8 +37,8 @@ Rule = Callable[[Result], Optional[Interval]]
 
 
 def of_tensor(tensor: TensorProto) -> Interval | None:
-    is_small_float = tensor.data_type in FLOATS and math.prod(tensor.dims) <= _MAX_FLOATS_SCANNED
-    if tensor.data_location == TensorProto.EXTERNAL or not (tensor.data_type in INTEGERS or is_small_float):
+    is_small_float = tensor.data_type in FLOAT_CODES and math.prod(tensor.dims) <= _MAX_FLOATS_SCANNED
+    if tensor.data_location == TensorProto.EXTERNAL or not (tensor.data_type in INTEGER_DTYPES or is_small_float):
         return None
     array = numpy_helper.to_array(tensor)
     if not array.size or not np.isfinite(array).all():
@@ -96,7 +96,7 @@ def _cast(result: Result) -> Interval | None:
 
 
 def _sub(result: Result) -> Interval | None:
-    """`a - a / b * b` is a remainder, and far smaller than its two terms suggest."""
+    """The interval of a difference. `a - a / b * b` is a remainder, and far smaller than its two terms suggest."""
     minuend, subtrahend = result.node.inputs
     if minuend is subtrahend and not result.is_float:
         return Interval(0, 0)
@@ -111,7 +111,7 @@ def _relu(a: Interval) -> Interval:
 
 
 def _clip(a: Interval, *ends: Interval) -> Interval | None:
-    """Before opset 11 the ends are attributes, and either may be left out."""
+    """The interval of a Clip that has both ends as inputs. Before opset 11 they are attributes."""
     return intervals.minimum(intervals.maximum(a, ends[0]), ends[1]) if len(ends) == 2 else None
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._graph.index import INTEGERS, Index, Node, Value
+from .._graph.index import INTEGER_DTYPES, Index, Node, Value
 from .._ops.table import CASTS, FLOOR_DIV, OPERATIONS
 from .._ops.tape import Array
 from .bounds import Bounds
@@ -43,12 +43,12 @@ class Workaround:
 
     @property
     def plain_division(self) -> Node | None:
-        """None where a recipe has taken its place."""
+        """The node of a // b. None where a recipe has taken its place."""
         quotient = _inner(self.plain)
         return quotient.producer if quotient.operands(*_QUOTIENTS) else None
 
     def own_nodes(self) -> set[Node]:
-        """Those that nothing would read if `where` read the two operands instead."""
+        """The nodes that nothing would read if `where` read the two operands instead."""
         own, pending = {self.where}, list(self.where.inputs)
         for value in pending:
             node = value.producer
@@ -70,7 +70,7 @@ class _Branch(NamedTuple):
 
 
 def find_workarounds(index: Index, bounds: Bounds) -> list[Workaround]:
-    """Starts from the `where`, which tf2onnx writes as Where or as mask * x + other_mask * y."""
+    """Each occurrence, found from its `where`, which tf2onnx writes as Where or as mask * x + other_mask * y."""
     found: list[Workaround] = []
     for node in index.nodes:
         if node.op_type in _SELECTS:
@@ -94,7 +94,7 @@ def _matches(where: Node, plain: _Branch, negative: _Branch, bounds: Bounds) -> 
     """The branches are known by what they compute, since tf2onnx and each release spell them in their own way."""
     direct = _inner(plain.value).operands(*_QUOTIENTS)
     for a, b in [direct] * bool(direct) + list(itertools.permutations(_sign_test(plain)[0], 2)):
-        is_of_integers = a.dtype == b.dtype == where.outputs[0].dtype and a.dtype in INTEGERS
+        is_of_integers = a.dtype == b.dtype == where.outputs[0].dtype and a.dtype in INTEGER_DTYPES
         steps = steps_between(negative.value, (a, b)) if is_of_integers else None
         samples = _samples(a, b, bounds) if steps else []
         if not (steps and samples):

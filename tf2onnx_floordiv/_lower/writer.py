@@ -10,7 +10,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from .._about import NAME
-from .._graph.index import INTEGERS, Index
+from .._graph.index import INTEGER_DTYPES, Index
 from .._ops.tape import UNFOLDED, Array, Term, array_key
 from .operands import Operands
 
@@ -27,7 +27,7 @@ class Constants:
         for value in index.main.constants:
             is_small = value.tensor is not None and math.prod(value.tensor.dims) <= _MAX_SHARED_ELEMENTS
             is_shadowed = index.definitions[value.name] > 1
-            if value.dtype in INTEGERS and is_small and not is_shadowed:
+            if value.dtype in INTEGER_DTYPES and is_small and not is_shadowed:
                 self._names[array_key(numpy_helper.to_array(value.tensor))] = value.name  # type: ignore[arg-type]
 
     def name(self, array: Array) -> str:

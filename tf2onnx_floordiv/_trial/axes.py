@@ -46,7 +46,7 @@ class Span(NamedTuple):
 
 
 def span_of(size: Size) -> Span:
-    """From 80, None or "?", a name such as "T", or a span: "4000..16000", "T:4000..16000" or (4000, 16000)."""
+    """Reads 80, None or "?", a name such as "T", or a span: "4000..16000", "T:4000..16000" or (4000, 16000)."""
     text = size
     if isinstance(size, range) and size.step == 1:
         text = f"{size.start}..{size.stop - 1}"
@@ -87,7 +87,7 @@ class Axes:
         return span
 
     def shapes(self, sizes: Mapping[Axis, int]) -> dict[str, tuple[int, ...]]:
-        """With each axis as near to its size as it may be, and at 1 if it has none."""
+        """The inputs' shapes, with each axis as near to its size as it may be, and at 1 if it has none."""
         return {
             name: tuple(self.spans[name, i].nearest(sizes.get((name, i), 1)) for i in range(rank))
             for name, rank in self.ranks.items()

@@ -49,7 +49,7 @@ class Pace:
         return FIRST_RUN_SECONDS if self._slowest is None else seconds + times_slowest * self._slowest
 
     def timed(self, run: Callable[[float], T]) -> T:
-        """`run` is given its limit. One that raises does not count."""
+        """Calls `run` with its time limit, and learns from how long it takes, unless it raises."""
         start = time.monotonic()
         result = run(self.limit())
         self._slowest = max(self._slowest or 0, time.monotonic() - start)
@@ -114,7 +114,7 @@ def shrink(inputs: Inputs, found: T, attempt: Callable[[Inputs], T | None], leas
 
 
 def _halves(inputs: Inputs, least: Mapping[Axis, int]) -> Iterator[Inputs]:
-    """Open axes of equal size are cut together, since they may have to agree."""
+    """Copies with an axis halved. Open axes of equal size are cut together, since they may have to agree."""
     for size in sorted({inputs[name].shape[axis] for name, axis in least}, reverse=True):
         together = [(name, axis) for name, axis in least if inputs[name].shape[axis] == size]
         floor = max(1, *(least[axis] for axis in together))

@@ -75,7 +75,7 @@ class Sizes:
         return self._fit(layout, [self._spread(group, size) for group, size in zip(layout, sizes)])
 
     def _span(self, group: list[Axis]) -> Span:
-        """If they were steered apart, that of the first which was steered."""
+        """The sizes that a group may take. If its axes were steered apart, those of the first that was steered."""
         spans = (self._axes.spans[axis] for axis in group)
         return self._axes.shared(group) or next(span for span in spans if span.high < math.inf)
 

@@ -50,7 +50,7 @@ class Steering:
         self.last_file: Path | None = None  # of several, the one that was read last
 
     def candidates(self, specs: list[Spec], hints: Hints, *tests: Test) -> Candidates:
-        """`tests` are those of InputMaker.trials."""
+        """The real inputs, or made-up ones that pass the `tests` of InputMaker.trials."""
         if not self.is_made_up:
             self.check_samples(specs)
             return Candidates((self._read(sample, specs) for sample in self._samples), {})

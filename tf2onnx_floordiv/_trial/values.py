@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._graph.index import INTEGERS, Index
+from .._graph.index import INTEGER_DTYPES, Index
 from .._graph.sizing import SIZE_INPUTS, feeding
 from .signature import Array, Spec
 
@@ -48,9 +48,11 @@ class Hints:
 
     @classmethod
     def of(cls, index: Index, names: dict[str, str]) -> Hints:
-        """`names` maps each input's name to the one in the graph."""
+        """The hints in a graph. `names` maps each input's name to the one in the graph."""
         sizing = {value.name for value in feeding(index, SIZE_INPUTS)}
-        sums = (node for node in index.nodes if node.op_type in _ACCUMULATING and node.outputs[0].dtype in INTEGERS)
+        sums = (
+            node for node in index.nodes if node.op_type in _ACCUMULATING and node.outputs[0].dtype in INTEGER_DTYPES
+        )
         summed = {value.name for value in feeding(index, {}, [value for node in sums for value in node.inputs])}
         compared = (value for node in index.nodes if node.op_type in ("Less", "Greater") for value in node.inputs)
         scalars = (np.asarray(v.array).item() for v in compared if v.tensor is not None and not v.tensor.dims)
@@ -74,7 +76,7 @@ class Values:
         self._epoch = int(self._random.choice(self._hints.thresholds or [_TIMESTAMP]))
 
     def draw(self, spec: Spec, shape: tuple[int, ...], family: str, longest: int) -> Array:
-        """`longest` is the greatest of the family "lengths"."""
+        """An array of one family's values. `longest` is the greatest of the family "lengths"."""
         random, is_float = self._random, spec.dtype.kind == "f"
         values: Any
         if spec.name in self._ranges:

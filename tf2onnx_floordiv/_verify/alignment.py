@@ -51,7 +51,7 @@ def wrong_elements(expected: Array, actual: Array, noise: float = NOISE) -> Arra
 
 
 def _layouts(actual: Array, shape: tuple[int, ...]) -> Iterator[Array]:
-    """Axes of length 1 may come and go, and the others may be in any order."""
+    """Each way to give a tensor this shape. Axes of length 1 may come and go, and the others change order."""
     wanted, squeezed = tuple(size for size in shape if size != 1), actual.squeeze()
     axes = range(squeezed.ndim)
     for order in itertools.permutations(axes) if squeezed.ndim <= _MAX_PERMUTED_RANK else [tuple(axes)]:

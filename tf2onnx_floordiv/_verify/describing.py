@@ -32,7 +32,7 @@ def operation_at(fault: Fault, frozen: Frozen, matching: Matching) -> Operation 
 
 
 def cure(operation: Operation | None, version: int, opset: int) -> str | None:
-    """For a model of this opset, made with this version of the plugin, or with 0."""
+    """The advice for a model of this opset that was made with this version of the plugin, or with 0."""
     if operation is None:
         return None
     if opset < operation.least_opset:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from .._graph.index import INTEGERS, Index
+from .._graph.index import INTEGER_DTYPES, Index
 from .._graph.sizing import WINDOWED
 from .._trial.difference import magnitude
 from .._trial.search import Rejected
@@ -38,7 +38,7 @@ class Excuses:
         self._pair, self._tracer, self._made_up = pair, tracer, made_up
         self._unsteered = unsteered if pair.tolerance == (None, None) else ()
         self._has_window = any(node.op_type in WINDOWED for node in index.nodes)
-        self._divides = any(node.op_type == "Div" and node.outputs[0].dtype in INTEGERS for node in index.nodes)
+        self._divides = any(node.op_type == "Div" and node.outputs[0].dtype in INTEGER_DTYPES for node in index.nodes)
         self._searches_left = _MAX_SEARCHES_FOR_A_BUG * any(node.op_type in _STEPWISE for node in index.nodes)
 
     def for_input(self, outcome: Outcome) -> tuple[str, list[int | None]] | None:
@@ -106,5 +106,5 @@ class Excuses:
         return self._tracer.locate(outcome, position).operation is not None
 
     def _has_large_made_up_floats(self, inputs: Inputs) -> bool:
-        """They saturate a model, and noise then decides ties that no nudge of the input would move."""
+        """Whether one exceeds 1. Such floats saturate a model, and noise then decides ties that no nudge moves."""
         return any(inputs[name].dtype.kind == "f" and magnitude(inputs[name]) > 1 for name in self._unsteered)

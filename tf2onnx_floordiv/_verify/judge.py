@@ -37,7 +37,7 @@ class Judge:
         self._uncompared = Counter[int]()  # trials that ran, by the output of which they compared nothing
 
     def trial(self, inputs: Inputs) -> Failing | None:
-        """None if all that could be compared agrees. Raises NotCompared if that is nothing."""
+        """The fault that this input shows, or None. Raises NotCompared if nothing could be compared."""
         outcome = self._pair.compare(inputs)
         if outcome.agrees:
             is_wrong = self._copies_workaround and self._differs_from_meant(outcome)

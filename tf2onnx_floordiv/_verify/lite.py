@@ -73,7 +73,7 @@ class Lite(Reference):
         return within
 
     def _own_answers(self, arrays: Sequence[Array], position: int) -> Iterator[Array]:
-        """Of the default kernels, and then of both sets in turn, with some input elements moved by one step."""
+        """TFLite's answers: of the default kernels, and then of both sets in turn on nudged inputs."""
         random = np.random.default_rng(0)
         for draw in range(_DRAWS + 1):
             nudged = [self._nudged(*pair, random) for pair in zip(self._inputs, arrays)] if draw else arrays

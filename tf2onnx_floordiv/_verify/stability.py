@@ -38,7 +38,7 @@ def unstable_elements(pair: Pair, position: int, mismatch: Mismatch) -> Array:
 
 
 def distance(expected: Array, other: Array) -> Array:
-    """Element by element. To become NaN or infinite, or another string, is a move by at least 1."""
+    """The gap at each element. To become NaN or infinite, or another string, is a move by at least 1."""
     if expected.dtype.kind == "U":
         return np.asarray(expected != other, float)
     with np.errstate(all="ignore"):

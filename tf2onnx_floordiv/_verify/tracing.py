@@ -59,7 +59,7 @@ class Tracer:
         self._recent: list[tuple[Outcome, int | None, Located]] = []
 
     def locate(self, outcome: Outcome, position: int | None) -> Located:
-        """For the output at `position`, or with None for a failure of the runtime."""
+        """The cause of the difference in the output at `position`, or with None of the runtime's failure."""
         for known, known_position, located in self._recent:
             if known is outcome and known_position == position:
                 return located
@@ -95,7 +95,7 @@ class Tracer:
 
     @functools.cached_property
     def workarounds(self) -> Workarounds | None:
-        """Those in TensorFlow's graph. None if it has none, or cannot be read."""
+        """The workarounds in TensorFlow's graph. None if it has none, or cannot be read."""
         found = None if isinstance(self._frozen_or_reason, str) else Workarounds(self._frozen_or_reason)
         return found if found and found.names else None
 

@@ -46,7 +46,7 @@ class Workarounds:
         self.names = [workaround.where.name for workaround in (*self._found, *inner)]
 
     def as_meant(self, arrays: Sequence[Array]) -> Meant | None:
-        """None if each formula gives a // b on this input anyway."""
+        """The model's answer with a // b for each formula. None if each gives that on this input anyway."""
         frozen, origins = self._frozen, []
         feeds = frozen.feeds(arrays)
         for workaround in (found for found in self._found if frozen.graph.is_fetchable(found.where.outputs[0].name)):
