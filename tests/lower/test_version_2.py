@@ -227,6 +227,11 @@ def test_sparse_segments(name):
     check(lambda *x: [function(*x), function(*x, num_segments=6)], case, stock_fails=name != "sum")
 
 
+def test_sparse_segments_of_constant_rows():
+    rows, picked = f32([[1, 2], [3, 4], [8, 6]]), ints(2, 0, 1)
+    check(lambda ids: tf.sparse.segment_sum(rows, picked, ids), [ints(0, 0, 2)], stock_fails=False)
+
+
 def test_segments_with_ids_of_higher_rank_and_data_of_unknown_rank():
     data, ids = np.arange(12, dtype=f32).reshape(2, 3, 2), np.int64([[0, -1, 2], [2, 2, 0]])
     check(lambda x, s: tf.math.unsorted_segment_sum(x, s, 4), [data, ids])

@@ -45,7 +45,7 @@ _FOLDS: dict[str, Callable[..., Any]] = {
     "Min": np.minimum,
     "Max": np.maximum,
     "Clip": lambda x, *ends, **named_ends: np.clip(x, *ends, *named_ends.values()),
-    "Gather": np.take,
+    "Gather": lambda table, indices, axis=0: np.take(table, indices, axis),
     "Reshape": np.reshape,
     "Concat": lambda *parts, axis: np.concatenate(parts, axis),
 }
