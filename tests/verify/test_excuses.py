@@ -153,6 +153,15 @@ def test_empty_covers_operations_on_the_empty_tensor_only():
     assert (found.inputs["a"].shape, found.origin.op, found.tensorflow, found.onnx) == ((0,), "FloorDiv", 0, 1)
 
 
+def test_a_transposed_convolution_gets_no_size_0():
+    """TensorFlow would abort on the length -1."""
+
+    def upsample(x):
+        return tf.nn.conv2d_transpose(x, weights(0, 3, 3, 1, 1), [1, tf.shape(x)[1] * 2 - 1, 5, 1], 2, "SAME")
+
+    assert check(upsample, tf.TensorSpec([1, None, 3, 1]))
+
+
 def test_a_span_keeps_size_0_away():
     assert check(lambda x: (tf.size(x) - 1) // 2 + 1, FLOATS, stock=True, shapes={"a": ["1..99"]})
 

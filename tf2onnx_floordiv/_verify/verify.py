@@ -115,7 +115,9 @@ def _search(pair: Pair, index: Index, tracer: Tracer, steering: Steering, stamp:
     pair.no_time_limit = not made_up
     excuses = Excuses(pair, index, tracer, made_up, set(pair.feed_names).difference(steering.ranges) if made_up else ())
     judge, tally = Judge(pair, excuses, tracer, _copies_workaround(index)), Trials(steering.count, "TensorFlow")
-    hints = replace(Hints.of(index, pair.feed_names), may_be_empty=pair.reference.takes_empty_inputs)
+    # Of a size of 0, a transposed convolution may make a negative one, on which TensorFlow aborts the process.
+    may_abort = any(node.op_type == "ConvTranspose" for node in index.nodes)
+    hints = replace(Hints.of(index, pair.feed_names), may_be_empty=pair.reference.takes_empty_inputs and not may_abort)
     candidates, open_axes = steering.candidates(pair.specs, hints, pair.accepts, excuses.is_long_enough)
     failing = next(filter(None, tally.results(candidates, judge.trial)), None)
     if failing is None:
