@@ -9,18 +9,18 @@ from .._about import NAME, VERSION, Error
 
 # All that we patch, and what we ask of a Graph.
 _NEEDS = {
-    "tfonnx": ("tensorflow_onnx_mapping", "Graph"),
+    "tfonnx": ("tensorflow_onnx_mapping", "process_tf_graph", "Graph"),
     "tfonnx.Graph": (
         *("make_graph", "make_model", "get_shape", "get_dtype"),
         *("extra_opset", "input_names", "get_rank", "is_target", "dump_node_statistics"),
     ),
-    "tf_loader": ("tf_optimize",),
+    "tf_loader": ("tf_optimize", "tf_reload_graph"),
+    "optimizer.ReshapeOptimizer": ("_optimize_reshape",),
     "tf_utils": ("TF_TO_ONNX_DTYPE",),
 }
-_VERSION_2_NEEDS: dict[str, tuple[str, ...]] = {
+_CONVERT_NEEDS: dict[str, tuple[str, ...]] = {
     "convert": ("from_function",),
     "tf_loader": ("from_function", "from_trackable", "find_function"),
-    "optimizer.ReshapeOptimizer": ("_optimize_reshape",),
 }
 # A patched function is of no use unless its module still calls it by this name.
 _CALLED = {"tfonnx": "tensorflow_onnx_mapping", "tf_loader": "tf_optimize"}
@@ -51,5 +51,5 @@ def check_conversion() -> None:
             raise unsupported(f"a call of {module}.{name}")
 
 
-def check_version_2() -> None:
-    _require(_VERSION_2_NEEDS)
+def check_convert() -> None:
+    _require(_CONVERT_NEEDS)

@@ -18,9 +18,9 @@ from .._ops.operation import MIN_OPSET
 from .._ops.table import BY_MARK
 from .._switch import active_version, enabled, is_strict, plain_errors
 from . import _guesses, _inlining, _shapes, _workaround
-from ._checks import check_conversion, check_version_2, unsupported
+from ._checks import check_conversion, check_convert, unsupported
 from ._marking import Handlers
-from .version_2 import captures, idioms, inexact, loops, touch_ups
+from .version_2 import captures, idioms, inexact, lookups, loops, touch_ups
 
 OPSET = onnx.helper.make_opsetid(NAME, 1)
 _EXACT = "_tf2onnx_floordiv"  # the version that mapped a Graph; it survives the optimizers' copies
@@ -94,16 +94,19 @@ def install(tfonnx: ModuleType) -> None:
     _shapes.extend(graph_class)
     _inlining.install(sys.modules["tf2onnx.tf_loader"])
     _guesses.install(sys.modules["tf2onnx.tf_utils"])
+    lookups.keep_shapes(tfonnx, sys.modules["tf2onnx.tf_loader"], _version_for)
+    touch_ups.spare_outputs(sys.modules["tf2onnx.optimizer"].ReshapeOptimizer, lambda g: getattr(g, _EXACT, 0) >= 2)
 
 
-def install_for_version_2() -> None:
-    """The hooks into the modules that load after tfonnx."""
-    check_version_2()
-    convert, optimizer = sys.modules["tf2onnx.convert"], sys.modules["tf2onnx.optimizer"]
+def install_in_convert(convert: ModuleType) -> None:
+    """For the Python API alone: tf2onnx 1.17's command line never imports this module."""
+    check_convert()
     if not hasattr(convert, _EXACT):
         setattr(convert, _EXACT, True)
+        hooked = sys.modules["tf2onnx.tfonnx"].process_tf_graph
+        if convert.process_tf_graph is hooked.__wrapped__:  # it was imported before the plugin
+            vars(convert)["process_tf_graph"] = hooked
         captures.install(convert, sys.modules["tf2onnx.tf_loader"], _version_for)
-        touch_ups.spare_outputs(optimizer.ReshapeOptimizer, lambda g: getattr(g, _EXACT, 0) >= 2)
 
 
 def _is_ours(opset: onnx.OperatorSetIdProto) -> bool:

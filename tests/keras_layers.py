@@ -67,6 +67,7 @@ LAYERS = {
     **_with("Hashing", IDS, 5),
     **_with("IntegerLookup", IDS, vocabulary=[3, 1]),
     **_with("IntegerLookup with buckets", IDS, vocabulary=[3, 1], num_oov_indices=3),
+    **_with("IntegerLookup to multi-hot", IDS, vocabulary=[3, 1], output_mode="multi_hot"),
     **_with("Lambda", MATRIX, lambda x: x * x),
     **_with("MelSpectrogram", AUDIO, 64, 32, num_mel_bins=8),
     **_with("Normalization", MATRIX, mean=MATRIX[0], variance=abs(MATRIX[1])),

@@ -29,7 +29,7 @@ def _after_import(module: ModuleType) -> None:
             if module.__name__ == "tf2onnx.tfonnx":
                 _hooks.install(module)
             elif module.__name__ == "tf2onnx.convert":
-                _hooks.install_for_version_2()
+                _hooks.install_in_convert(module)
             elif module.__name__ == "tf2onnx" and not find_spec("tf2onnx.tfonnx"):
                 raise _checks.unsupported("tf2onnx.tfonnx")
         except Error:

@@ -60,7 +60,7 @@ def _wide_stride(ctx: Any, node: Any) -> str | None:
     window = node.get_attr_value("ksize")[spatial] if "ksize" in node.attr else ctx.get_shape(node.input[1]) or ()
     is_open = shape is None or -1 in shape[spatial]
     slack = 0 if "ksize" in node.attr else 1  # a convolution's pad of -1 falls at the end, where it does no harm
-    is_shifted = any(stride > size + slack for stride, size in zip(strides, window))
+    is_shifted = any(stride > max(size, 1) + slack for stride, size in zip(strides, window))
     return (
         "shifts its windows or fails, since the stride is above the kernel and a size is open"
         if is_open and is_shifted

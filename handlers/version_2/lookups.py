@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
+from types import ModuleType
 from typing import Any, Callable
 
 from onnx import TensorProto
 
+from ..._switch import plain_errors
 from .nodes import constant, source
 
 LOOKUP = "LookupTableFindV2"
@@ -16,6 +20,32 @@ _ENCODED = {
     TensorProto.FLOAT: ("float", TensorProto.FLOAT),
     TensorProto.STRING: ("string", TensorProto.STRING),
 }
+
+
+def keep_shapes(tfonnx: ModuleType, tf_loader: ModuleType, version_for: Callable[[Any], int]) -> None:
+    """Freezing a graph loses the shape of a lookup, and tf2onnx then guesses the ranks of all that follows it."""
+    process = tfonnx.process_tf_graph
+
+    @functools.wraps(process)
+    @plain_errors()
+    def process_with_shapes(*args: Any, **kwargs: Any) -> Any:
+        call = inspect.signature(process).bind(*args, **kwargs)
+        graph = call.arguments["tf_graph"]  # None for TFLite
+        if graph is not None and version_for(call.arguments.get("extra_opset")) >= 2:
+            while shapeless := list(filter(_lacks_shape_of_keys, graph.get_operations())):
+                for op in shapeless:
+                    op.outputs[0].set_shape(op.inputs[1].shape)
+                graph = call.arguments["tf_graph"] = tf_loader.tf_reload_graph(graph)  # which passes them on
+        return process(*call.args, **call.kwargs)
+
+    vars(tfonnx)["process_tf_graph"] = process_with_shapes
+
+
+def _lacks_shape_of_keys(op: Any) -> bool:
+    if op.type != LOOKUP:
+        return False
+    keys, default, result = (tensor.shape.rank for tensor in (*op.inputs[1:], op.outputs[0]))
+    return result is None and keys is not None and default == 0
 
 
 def convert_lookup(convert_as_stock: Callable[..., None], ctx: Any, node: Any, **kwargs: Any) -> None:

@@ -3,11 +3,12 @@
 import inspect
 
 import numpy as np
+import onnx
 import pytest
 import tensorflow as tf
 import tf2onnx
 from child import run
-from helpers import as_lists, assert_same, export, in_tensorflow, ints, stock_answer
+from helpers import as_lists, assert_same, export, in_tensorflow, ints, python, stock_answer
 from version_2 import V2, f32
 
 from tf2onnx_floordiv import Error, verify
@@ -26,6 +27,7 @@ ORDINARY = [
     "LSTM",
 ]
 ORDINARY += ["IntegerLookup with buckets", "MelSpectrogram", "Resizing bicubic", "Conv2DTranspose with output padding"]
+ORDINARY += ["IntegerLookup to multi-hot"]
 
 
 @pytest.mark.skipif(tf2onnx.__version__ < "1.17", reason="Keras 3 exports through tf2onnx 1.17")
@@ -74,6 +76,26 @@ def test_a_captured_table(keys, values, default, asked):
     model, _ = tf2onnx.convert.from_function(function, specs, **V2)
     assert_same(run(model, [asked]), in_tensorflow(function, asked))  # and the function still works
     assert verify(function, model, inputs={"a": asked})
+
+
+def test_a_lookup_has_the_shape_of_its_keys():
+    table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(np.int64([5, 1]), np.int64([1, 2])), 0)
+    specs = [tf.TensorSpec([None, 2], tf.int64, "a")]
+    model, _ = tf2onnx.convert.from_function(tf.function(lambda x: table.lookup(table.lookup(x)), specs), specs, **V2)
+    assert [size.dim_value for size in model.graph.output[0].type.tensor_type.shape.dim] == [0, 2]
+
+
+def test_also_on_the_command_line(tmp_path):
+    module = tf.Module()
+    module.table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(np.int64([5]), np.int64([1])), 0)
+    lookup = tf.function(module.table.lookup).get_concrete_function(tf.TensorSpec([None, 2], tf.int64, "a"))
+    tf.saved_model.save(module, str(tmp_path), lookup)
+    flags = ["--saved-model", tmp_path, "--output", tmp_path / "m.onnx", "--extra_opset", "tf2onnx_floordiv:2"]
+    assert python("-m", "tf2onnx.convert", *flags).returncode == 0
+    assert [size.dim_value for size in onnx.load(tmp_path / "m.onnx").graph.output[0].type.tensor_type.shape.dim] == [
+        0,
+        2,
+    ]
 
 
 def test_the_warning_on_hashing_names_the_way_out(caplog):

@@ -135,7 +135,7 @@ class _Lookup:
         return self._found[term]
 
     def steps_to(self, results: Divided) -> set[Value]:
-        """The values from the Div to these results. Empty if it does not lead there, or if a step has another reader."""
+        """The values from the Div to these results. Empty if it does not lead there, or a step has other readers."""
         self._found[self.tape("Div", *map(self.operand, self._div.inputs))] = [self._div.outputs[0]]
         finished = {value for term in results for value in self.find(term)}
         steps = {value for term in results if self.find(term) for value in self._steps(term)}

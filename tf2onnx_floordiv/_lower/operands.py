@@ -58,7 +58,7 @@ class Operands:
             term.linear = result.linear
 
     def sum_of(self, node: Node, depth: int = 0) -> Linear | None:
-        """The node's result as a sum. None unless it adds, subtracts or scales integers, briefly and without wrapping."""
+        """The node's result as a short sum. None unless it adds, subtracts or scales integers without wrapping."""
         if node.op_type not in ARITHMETIC or node not in self._nodes:
             return None
         dtype = INTEGER_DTYPES.get(node.outputs[0].dtype)

@@ -69,7 +69,7 @@ def crop_and_resize(op: Tape, context: NodeContext, image: Term, boxes: Term, bo
         top, bottom = (between(at(y, left), at(y, right), columns) for y in (rows, op("Ceil", rows)))
         samples = between(top, bottom, rows)
     is_inside = op.along("Unsqueeze", op("And", y_inside, x_inside), 3)
-    return op("Where", is_inside, samples, op.constant(context.attributes["extrapolation_value"], FLOAT32))
+    return op("Where", is_inside, samples, op.constant(context.attributes["extrapolation_value"] or 0, FLOAT32))
 
 
 def _grid(op: Tape, context: NodeContext, image: Term, boxes: Term, size: Term, axis: int) -> tuple[Term, Term]:
