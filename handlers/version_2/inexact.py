@@ -83,7 +83,7 @@ _DOUBTS: dict[str, Doubt] = {
     "CombinedNonMaxSuppression": _combined_suppression,
     **dict.fromkeys(("While", "StatelessWhile"), loops.doubt),
     **dict.fromkeys(("Conv2D", "Conv3D", "DepthwiseConv2dNative", "AvgPool", "AvgPool3D"), _wide_stride),
-    **dict.fromkeys(("MaxPool", "MaxPool3D"), _pool),
+    **dict.fromkeys(("MaxPool", "MaxPoolV2", "MaxPool3D"), _pool),
     **dict.fromkeys(("Unique", "UniqueWithCounts"), _in_types(0, (TensorProto.DOUBLE,), _IN_FLOAT32)),
     "ScatterNd": _in_types(1, _HALF, "keeps only the last float16 update at a repeated index"),
     **dict.fromkeys(_TENSOR_SCATTERS, _in_types(0, _HALF, "does not combine float16 updates at a repeated index")),
