@@ -51,6 +51,7 @@ def test_it_passes_each_export_of_the_plugin(name):
     )
     assert report, report
     assert report.stamp == __version__
+    assert str(report).endswith(f"bears the stamp of tf2onnx_floordiv {__version__}")
 
 
 def test_the_real_command_prints_json_and_no_noise():
@@ -217,6 +218,16 @@ def test_a_keras_model_that_takes_and_gives_dicts():
 def test_a_failed_trace_names_its_cause():
     with pytest.raises(Error, match=r"cannot load .*>: Shape must be rank 1"):
         verify(tf.function(lambda a: tf.concat([a, a[None]], 0)), export(lambda a: a, VECTOR))
+
+
+def test_a_wrong_string_is_a_difference():
+    def name_of(a):
+        return tf.gather(tf.constant(["low", "high"]), a // 3 + 1)
+
+    spec = tf.TensorSpec([None], tf.int32, "a")
+    model = export(name_of, spec, stock=True)
+    assert verify(tf.function(name_of, [spec]), model, inputs={"a": np.int32([0])})
+    assert not verify(tf.function(name_of, [spec]), model, inputs={"a": np.int32([-1])})
 
 
 def test_strings_must_be_given():
