@@ -6,6 +6,7 @@ import tensorflow as tf
 from child import run
 from helpers import (
     TOUCHED,
+    WITH_WORKAROUND,
     as_lists,
     assert_refused,
     assert_same,
@@ -52,7 +53,10 @@ def test_a_repaired_golden_model_matches_tensorflow(name, tmp_path):
         old.graph.output,
         old.opset_import,
     )
-    assert new.graph.initializer[: len(old.graph.initializer)] == old.graph.initializer[:]
+    kept, read = old.graph.initializer[:], {name for node in new.graph.node for name in node.input}
+    if name in WITH_WORKAROUND:  # the formula's own constants go with it
+        kept = [tensor for tensor in kept if tensor.dims or tensor.name in read]
+    assert new.graph.initializer[: len(kept)] == kept
     assert (new.metadata_props[0].value, stamp(new)) == ("ranking", __version__)
 
 

@@ -70,7 +70,10 @@ def test_each_operation_of_version_2_is_found_unaided_and_named(row):
             found = difference(network, model=stock, shapes=shapes)
             assert found.origin, found
             assert (found.origin.op, found.origin.cure) == (op, cure)
-        assert difference(network, model=export(network, *specs, opset=opset, **V2), shapes=shapes) is None
+        # Among huge values, TensorFlow turns a red grey: see the limits of version 2.
+        ranges = dict.fromkeys(shapes, (0, 255)) if row == "saturation" else None
+        ours = export(network, *specs, opset=opset, **V2)
+        assert difference(network, model=ours, shapes=shapes, ranges=ranges) is None
         if foreign:
             break
 
