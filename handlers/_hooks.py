@@ -99,7 +99,7 @@ def install(tfonnx: ModuleType) -> None:
 
 
 def install_in_convert(convert: ModuleType) -> None:
-    """For the Python API alone: tf2onnx 1.17's command line never imports this module."""
+    """Adds the hooks of the Python API alone: tf2onnx 1.17's command line never imports that module."""
     check_convert()
     if not hasattr(convert, _EXACT):
         setattr(convert, _EXACT, True)

@@ -41,7 +41,7 @@ def _within(call: _Call) -> Iterator[None]:
 
 
 def install(convert: ModuleType, tf_loader: ModuleType, version_for: Callable[[Any], int]) -> None:
-    """`version_for` gives the version to convert with, from the call's extra opsets."""
+    """Hooks from_function. `version_for` gives the version to convert with, from the call's extra opsets."""
     from_function, freeze = convert.from_function, tf_loader.from_function
 
     @functools.wraps(from_function)

@@ -52,7 +52,7 @@ def _rounding_cast(ctx: Any, node: Any) -> str | None:
 
 
 def _wide_stride(ctx: Any, node: Any) -> str | None:
-    """For an open size ONNX Runtime works SAME padding out itself, and lets it go negative."""
+    """The doubt of a stride above the kernel. For an open size, ONNX Runtime lets SAME padding go negative."""
     if node.get_attr_value("padding") != b"SAME" or "strides" not in node.attr:
         return None
     spatial = slice(2, None) if node.get_attr_value("data_format", b"").startswith(b"NC") else slice(1, -1)

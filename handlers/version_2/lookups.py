@@ -23,7 +23,7 @@ _ENCODED = {
 
 
 def keep_shapes(tfonnx: ModuleType, tf_loader: ModuleType, version_for: Callable[[Any], int]) -> None:
-    """Freezing a graph loses the shape of a lookup, and tf2onnx then guesses the ranks of all that follows it."""
+    """Gives each lookup the shape of its keys. Freezing loses it, and tf2onnx would guess the ranks that follow."""
     process = tfonnx.process_tf_graph
 
     @functools.wraps(process)

@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 
 def mend_transposed_convolutions(ctx: Any) -> None:
-    """Where the output is longer than the kernel reaches, tf2onnx writes negative pads. That is output padding."""
+    """Turns the negative pads that tf2onnx writes for a long output into output padding."""
     for node in (node for node in ctx.get_nodes() if node.type == "ConvTranspose"):
         pads = list(node.get_attr_value("pads") or ())
         if min(pads, default=0) < 0:
@@ -18,7 +18,7 @@ def mend_transposed_convolutions(ctx: Any) -> None:
 
 
 def spare_outputs(reshape_optimizer: Any, is_version_2: Callable[[Any], bool]) -> None:
-    """It may give a Reshape a leading axis and squeeze that off afterwards, but an output does not get the Squeeze."""
+    """Keeps this optimizer off an output, which it may give a leading axis without the Squeeze that removes it."""
     optimize = reshape_optimizer._optimize_reshape
 
     @functools.wraps(optimize)

@@ -43,7 +43,10 @@ class Evidence(NamedTuple):
 def gather_evidence(
     model: onnx.ModelProto, path: Path, index: Index, sites: list[Site], steering: Steering
 ) -> Evidence:
-    """Raises Error if the model does not load, or if it has no witness and could not be tried in full."""
+    """Searches for a witness of each doubted site.
+
+    Raises Error if the model does not load, or if it has no witness and could not be tried in full.
+    """
     doubted = [site for site in sites if site.verdict.status in ("at_risk", "unclear")]
     testable = [site for site in doubted if site.verdict.replacement]
     evidence = Evidence(0, {})

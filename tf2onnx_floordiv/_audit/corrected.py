@@ -60,7 +60,7 @@ def is_guarded(div: Node, bounds: Bounds, opset: int) -> bool:
 
 
 def _may_begin_a_recipe(div: Node) -> bool:
-    """A quick look, which spares nearly every Div of a stock export the search."""
+    """Whether a recipe may start here. This quick look spares nearly every Div of a stock export the search."""
     if any(step.operands("Mul") for step in div.inputs[0].operands("Sub")[1:]):  # shifted by its minimum with 0
         return any(user.op_type == "Add" for user in div.outputs[0].consumers) or _is_multiplied_back(div)
     return _is_multiplied_back(div)

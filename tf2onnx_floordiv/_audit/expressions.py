@@ -53,7 +53,7 @@ class Expressions:
         return self._binary("Mod" if site.is_remainder else "Div", site.division.inputs, 0).text
 
     def condition(self, site: Site) -> str | None:
-        """One that must hold for the result to be wrong."""
+        """A condition that must hold for the result to be wrong."""
         a, b = site.division.inputs
         dtype = site.division.outputs[0].dtype
         if site.only_overflows:
@@ -130,7 +130,7 @@ class Expressions:
         return _Text(f"{left.within(binding)} {symbol} {right.within(binding + 1)}", binding)
 
     def _tensor(self, value: Value) -> str:
-        """An inner one goes by its operator, so that repeated layers read alike."""
+        """A tensor's name. An inner one goes by its operator, so that repeated layers read alike."""
         value = _skipping(value, _SAME_SHAPE)
         if value.producer:
             return f"{value.producer.op_type}(...)"

@@ -37,7 +37,7 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
 
 
 def _telling_parts(scopes: list[str]) -> dict[str, str]:
-    """The scope of a function is very long. Such scopes lose the words that they all begin and end with."""
+    """The long scopes, such as a function's, each without the words that they all begin and end with."""
     words = {scope: scope.split("_") for scope in scopes if len(scope) > _SHORT_ENOUGH}
     if len(words) < 2:
         return {}

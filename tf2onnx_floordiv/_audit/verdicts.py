@@ -103,7 +103,7 @@ def of_float_div(div: Node) -> Verdict | None:
 
 
 def of_broken_remainder(div: Node) -> Verdict | None:
-    """A FloorMod whose `a / b * b` is no longer there to be mended, whatever its operands."""
+    """The verdict on a FloorMod whose `a / b * b` is no longer there to be mended, whatever its operands."""
     if not is_generated(div):
         return None
     readers = div.outputs[0].consumers

@@ -69,6 +69,6 @@ def _warn_of_zero_divisors(index: Index) -> None:
 
 
 def _drop_unused_constants(index: Index) -> None:
-    """A recipe may use a widened copy of a constant, and ONNX Runtime warns of the original."""
+    """Drops those that a recipe has replaced by a widened copy, since ONNX Runtime warns of them."""
     for graph in index.graphs:
         graph.drop_constants({value.name for value in graph.constants if not value.consumers and not value.is_output})

@@ -17,7 +17,7 @@ TRANSPOSED = "transposed"  # see NodeContext
 
 
 def describing(operands: Sequence[int], results: Sequence[int], ranks: Sequence[int | None]) -> dict[str, list[int]]:
-    """A mark carries the element types and ranks that TensorFlow knew, since the graph may not tell them."""
+    """A mark's attributes for the types and ranks that TensorFlow knew, since the graph may not tell them."""
     known_ranks = [_UNKNOWN_RANK if rank is None else rank for rank in ranks]
     return {_OPERAND_TYPES: list(operands), RESULT_TYPES: list(results), _RANKS: known_ranks}
 

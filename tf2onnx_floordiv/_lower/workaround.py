@@ -91,7 +91,7 @@ def _as_branches(product: Value) -> list[_Branch]:
 
 
 def _matches(where: Node, plain: _Branch, negative: _Branch, bounds: Bounds) -> Iterator[Workaround]:
-    """The branches are known by what they compute, since tf2onnx and each release spell them in their own way."""
+    """The formula at this `where`. Its branches are known by what they compute, since their spelling varies."""
     direct = _inner(plain.value).operands(*_QUOTIENTS)
     for a, b in [direct] * bool(direct) + list(itertools.permutations(_sign_test(plain)[0], 2)):
         is_of_integers = a.dtype == b.dtype == where.outputs[0].dtype and a.dtype in INTEGER_DTYPES

@@ -40,7 +40,7 @@ def truncate_mod(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
 
 
 def hazards(a: Term, b: Term, floors: bool, may_fuse: bool) -> Hazard:
-    """The one question that the recipes answer and that audit asks."""
+    """What may go wrong in a bare Div of these operands. The recipes and audit both ask here."""
     found = Hazard.FUSION if may_fuse else Hazard.NONE
     if floors and not floor_is_truncation(a, b):
         found |= Hazard.ROUNDING
@@ -59,7 +59,7 @@ def may_overflow(a: Term, b: Term) -> bool:
 
 
 def _divide(op: Tape, context: NodeContext, a: Term, b: Term, floors: bool) -> Divided:
-    """8- and 16-bit types are computed in int32: their own arithmetic needs opset 14 and ONNX Runtime 1.21."""
+    """Both results. 8- and 16-bit types go through int32: their arithmetic needs opset 14 and ONNX Runtime 1.21."""
     if a.dtype.itemsize >= INT32.itemsize:
         return _divide_wide(op, context, a, b, floors)
     quotient, remainder = _divide_wide(op, context, op.cast(a, INT32), op.cast(b, INT32), floors)

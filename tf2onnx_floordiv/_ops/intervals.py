@@ -15,7 +15,7 @@ _FLOAT32_FRACTION_BITS = 23
 
 
 class Interval(NamedTuple):
-    """Every element lies in low..high, both included."""
+    """The bounds of a tensor's elements: low..high, both included."""
 
     low: int
     high: int
@@ -48,7 +48,7 @@ def first(a: Interval | None, *_: Interval | None) -> Interval | None:
 
 
 def rounded(a: Interval | None) -> Interval | None:
-    """After a cast, which may be to float32."""
+    """The interval after a cast, which may be to float32."""
     if a is None:
         return None
     low_error, high_error = (abs(end) >> _FLOAT32_FRACTION_BITS for end in a)
@@ -92,23 +92,23 @@ def minimum(*operands: Interval) -> Interval:
 
 
 def floor_quotient(a: Interval, b: Interval) -> Interval | None:
-    """The extremes lie at the ends of b, or next to zero."""
+    """The interval of a // b. Its extremes lie at the ends of b, or next to zero."""
     divisors = [y for y in (*b, -1, 1) if y and b.holds(y)]
     return Interval.spanning(x // y for x in a for y in divisors) if divisors else None
 
 
 def any_quotient(a: Interval, b: Interval) -> Interval | None:
-    """Floored or truncated. A negative quotient is one more when truncated."""
+    """The interval of a floored or truncated quotient. A negative one is one more when truncated."""
     floored = floor_quotient(a, b)
     return floored and Interval(floored.low, floored.high + (floored.high < 0))
 
 
 def floor_remainder(a: Interval, b: Interval) -> Interval:
-    """It has the divisor's sign."""
+    """The interval of a % b, which has the divisor's sign."""
     return Interval(min(b.low + 1, 0), max(b.high - 1, 0))
 
 
 def any_remainder(a: Interval, b: Interval) -> Interval:
-    """Floored or truncated, so with the sign of either operand."""
+    """The interval of a floored or truncated remainder, so with the sign of either operand."""
     largest = max(b.magnitude - 1, 0)
     return Interval(0 if a.low >= 0 and b.low >= 0 else -largest, largest)

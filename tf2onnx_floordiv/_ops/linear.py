@@ -12,7 +12,7 @@ from .tape import DType, Tape, Term
 
 @dataclass(frozen=True)
 class Linear:
-    """A term whose factor has cancelled stays in the sum, since it may give the result its shape."""
+    """A sum of scaled terms and a constant. A term that has cancelled stays, since it may give the sum its shape."""
 
     factors: Mapping[Term, int] = field(default_factory=dict)
     constant: int = 0
@@ -36,7 +36,7 @@ class Linear:
         return Linear({term: factor * number for term, factor in self.factors.items()}, self.constant * number)
 
     def bounds(self, positive: Term | None = None) -> Interval:
-        """Without wrap-around. `positive` is a term that is known to be at least 1."""
+        """The sum's interval, without wrap-around. `positive` is a term that is known to be at least 1."""
         total = Interval(self.constant, self.constant)
         for term, factor in self.factors.items():
             known = intervals.maximum(term.bounds, Interval(1, 1)) if term is positive else term.bounds

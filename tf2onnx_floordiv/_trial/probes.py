@@ -18,7 +18,7 @@ class Probes:
     """Reads the inner tensors of one model."""
 
     def __init__(self, model: onnx.ModelProto, index: Index, path: Path, runtime: Runtime) -> None:
-        """`model` was read from `path`, and is made to refer to a copy of its external data."""
+        """Makes `model`, which was read from `path`, refer to a copy of its external data."""
         self._model, self._index, self._runtime = model, index, runtime
         self._folder = Path(tempfile.mkdtemp(dir=runtime.scratch))
         self._count = 0

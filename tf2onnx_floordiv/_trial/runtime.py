@@ -43,7 +43,7 @@ class Runtime:
         self._folder.cleanup()
 
     def check_loads(self, model: Path, index: Index) -> None:
-        """Raises Error, which names all the operators that ONNX lacks. The runtime names only the first."""
+        """Loads the model, or raises an Error that names all the operators which ONNX lacks."""
         try:
             self._ask([str(model), True, None], _LOAD_SECONDS)
         except RuntimeFailure as failure:
@@ -52,7 +52,7 @@ class Runtime:
             raise Error(f"the model does not load: {lacking}{failure}") from None
 
     def run(self, model: Path, feeds: Inputs, seconds: float, optimize: bool = True) -> list[Array]:
-        """A model is known by its path, so a changed one needs a new path."""
+        """The model's outputs. It is known by its path, so a changed one needs a new path."""
         self._ask([str(model), optimize, None], _LOAD_SECONDS)
         np.savez(self._exchange, *feeds.values())
         self._ask([str(model), optimize, list(feeds)], seconds)

@@ -27,7 +27,7 @@ class NotCompared(Exception):
     """Both sides had the input, but nothing could be compared. The message says why."""
 
     def __init__(self, reason: str, takes_a_trial: bool) -> None:
-        """If it `takes_a_trial`, no other input is tried in its place."""
+        """Holds the reason. If it `takes_a_trial`, no other input is tried in its place."""
         super().__init__(reason)
         self.takes_a_trial = takes_a_trial
 

@@ -58,7 +58,7 @@ class Steering:
         return Candidates(maker.trials(self.count, *tests), maker.open_axes)
 
     def check_samples(self, specs: list[Spec]) -> None:
-        """Raises Error for a bad one, which must not wait behind a long run or behind a difference."""
+        """Reads each sample, so that the Error of a bad one does not wait behind a long run or a difference."""
         for sample in self._samples:
             self._read(sample, specs)
 

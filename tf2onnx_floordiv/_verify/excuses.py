@@ -34,7 +34,7 @@ class Excuses:
     """Says which excuses apply to the differences of one model."""
 
     def __init__(self, pair: Pair, index: Index, tracer: Tracer, made_up: bool, unsteered: Collection[str]) -> None:
-        """`unsteered` names the inputs whose values the user has left to us."""
+        """Prepares them for one model. `unsteered` names the inputs whose values the user has left to us."""
         self._pair, self._tracer, self._made_up = pair, tracer, made_up
         self._unsteered = unsteered if pair.tolerance == (None, None) else ()
         self._has_window = any(node.op_type in WINDOWED for node in index.nodes)

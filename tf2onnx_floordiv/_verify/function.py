@@ -18,7 +18,7 @@ class Function(Reference):
     """A concrete function, run eagerly."""
 
     def __init__(self, function: Any, owner: Any = None) -> None:
-        """`owner` holds the variables and tables."""
+        """Wraps the function, whose `owner` holds the variables and tables."""
         tf = import_tensorflow()
         self._function, self._owner = function, owner
         self._tensors = function.inputs[: len(function.inputs) - len(function.captured_inputs)]

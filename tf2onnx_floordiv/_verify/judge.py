@@ -31,7 +31,7 @@ class Judge:
     """Applies the excuses to each trial, and counts them."""
 
     def __init__(self, pair: Pair, excuses: Excuses, tracer: Tracer, copies_workaround: bool) -> None:
-        """`copies_workaround`: the export holds the known workaround in a form that is wrong."""
+        """Starts with no excuses counted. It `copies_workaround` if the export holds a wrong form of that."""
         self._pair, self._excuses, self._tracer, self._copies_workaround = pair, excuses, tracer, copies_workaround
         self.excused = Counter[str]()  # inputs, by excuse
         self._uncompared = Counter[int]()  # trials that ran, by the output of which they compared nothing

@@ -56,7 +56,7 @@ class Locator:
         seconds: float,
         noise: float,
     ) -> None:
-        """`noise` is the share of a tensor's largest value by which any of its elements may differ."""
+        """Prepares a search. `noise` is the share of a tensor's largest value by which an element may differ."""
         self._align = functools.partial(align, noise=noise)
         self._frozen, self._matching, self._probes = frozen, matching, probes
         self._inputs, self._feeds, self._seconds = frozen.feeds(arrays), feeds, seconds

@@ -40,7 +40,7 @@ def _or(op: Tape, a: Term, b: Term) -> Term:
 
 
 def _and(op: Tape, a: Term, b: Term) -> Term:
-    """In the widened type. MatMul sums the bits, since ReduceSum is inexact past 2**53."""
+    """a & b in the widened type. MatMul sums the bits, since ReduceSum is inexact past 2**53."""
     wide, places = widened(op, a).dtype, np.arange(8 * a.dtype.itemsize, dtype=UINT64)
     unsigned = UINT64 if wide == INT64 else UINT32
     top = 8 * unsigned.itemsize - 1

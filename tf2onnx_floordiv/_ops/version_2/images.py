@@ -23,7 +23,7 @@ def nearest(op: Tape, context: NodeContext, image: Term, size: Term) -> Term:
 
 
 def scale_is_exact(op: Tape, context: NodeContext, image: Term, size: Term) -> bool:
-    """ONNX Runtime divides by the inverse of TensorFlow's scale, which is the same for a power of two."""
+    """Whether the scale is a power of two, for which ONNX Runtime's division by its inverse is exact."""
     if size.array is None or context.attributes["align_corners"] or min(context.shape[1:3], default=-1) <= 0:
         return False
     return all(np.log2(new / old).is_integer() for old, new in zip(context.shape[1:3], size.array.tolist()))

@@ -31,12 +31,12 @@ def greater_equal(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
 
 
 def one_side_is_small(op: Tape, context: NodeContext, a: Term, b: Term) -> bool:
-    """Rounding never carries a large number past a small one."""
+    """Whether one is below 2**24, since rounding never carries a large number past a small one."""
     return min(a.bounds.magnitude, b.bounds.magnitude) < _WHOLE_FLOAT32.high
 
 
 def or_equal_is_native(op: Tape, context: NodeContext, a: Term, b: Term) -> bool:
-    """From opset 12 tf2onnx compares in the type itself, for which older runtimes have only signed kernels."""
+    """Whether stock's nodes serve. From opset 12 they keep the type, which older runtimes take only if signed."""
     return a.dtype.kind == "i" if op.opset >= _OR_EQUAL_OPSET else one_side_is_small(op, context, a, b)
 
 

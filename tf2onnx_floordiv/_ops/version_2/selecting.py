@@ -12,7 +12,7 @@ _NEGATIVE_AXES_OPSET = 11
 
 
 def select_v2(op: Tape, context: NodeContext, condition: Term, if_true: Term, if_false: Term) -> Term:
-    """Nothing of the branch not taken reaches the result."""
+    """One branch for each element. Nothing of the other reaches the result."""
     return op("Where", condition, if_true, if_false)
 
 
@@ -35,14 +35,14 @@ def select(op: Tape, context: NodeContext, condition: Term, if_true: Term, if_fa
 
 
 def stock_picks_rows(op: Tape, context: NodeContext, condition: Term, *branches: Term) -> bool:
-    """tf2onnx tells rows from elements by the ranks that it knows."""
+    """Whether tf2onnx knows enough ranks to tell rows from elements."""
     condition_rank, *branch_ranks = context.ranks
     knows_ranks = condition_rank is not None and (condition_rank != 1 or branch_ranks != [None, None])
     return knows_ranks and (branches[0].dtype.kind != "f" or branches_are_finite(op, context, condition, *branches))
 
 
 def branches_are_finite(op: Tape, context: NodeContext, condition: Term, *branches: Term) -> bool:
-    """Then 0 times the branch not taken is 0."""
+    """Whether they are known to be, so that 0 times the branch not taken is 0."""
     return all(x.known if x.array is None else np.isfinite(x.array).all() for x in branches)
 
 
@@ -85,7 +85,7 @@ def one_hot(op: Tape, context: NodeContext, indices: Term, depth: Term, on: Term
 
 
 def _rows(op: Tape, indices: Term, depth: Term, values: Term, axis: int) -> Term:
-    """With a spare class that is then cut off, since tract aborts on an index past the end."""
+    """A OneHot with a spare class that is then cut off, since tract aborts on an index past the end."""
     indices = op("Where", op("Less", indices, op.constant(0, indices.dtype)), depth, indices)
     depth = reshape(op, depth, [1])
     if op.opset < _NEGATIVE_AXES_OPSET:
@@ -95,7 +95,7 @@ def _rows(op: Tape, indices: Term, depth: Term, values: Term, axis: int) -> Term
 
 
 def indices_are_inside(op: Tape, context: NodeContext, indices: Term, depth: Term, on: Term, off: Term) -> bool:
-    """For float32 tf2onnx uses ONNX's OneHot. For other types it gathers rows from a table of constants."""
+    """Whether they suit tf2onnx's nodes: ONNX's OneHot for float32, and else rows of a table of constants."""
     if indices.bounds.low < 0 or indices.dtype not in (INT32, INT64) or context.ranks[0] is None:
         return False
     if on.dtype == FLOAT32:

@@ -51,7 +51,7 @@ def toward_zero(x: Interval, count: Interval) -> Interval:
 
 
 def left_is_right_in_stock(op: Tape, context: NodeContext, x: Term, count: Term) -> bool:
-    """tf2onnx shifts in an unsigned type, and has none for int64. ONNX Runtime has no kernel for uint16."""
+    """Whether tf2onnx's shift in an unsigned type serves. It has none for int64, and ONNX Runtime none for uint16."""
     in_range = count.bounds.low >= 0 and count.bounds.high < 8 * x.dtype.itemsize
     cast_back_is_kept = x.dtype.kind == "u" or not context.cast_follows
     return in_range and cast_back_is_kept and x.dtype not in (INT64, np.dtype(np.uint16))
@@ -68,6 +68,6 @@ def _power(op: Tape, count: Term) -> Term:
 
 
 def _held(op: Tape, count: Term, dtype: DType) -> Term:
-    """By way of float32, which every runtime clips rightly, and which holds the counts that matter."""
+    """The count, clipped to its type's width by way of float32, which every runtime clips rightly."""
     ends = (op.constant(end, FLOAT32) for end in (0, 8 * count.dtype.itemsize - 1))
     return op.cast(op("Clip", op.cast(count, FLOAT32), *ends), dtype)

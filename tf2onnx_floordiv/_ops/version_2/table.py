@@ -92,7 +92,7 @@ VERSION_2 = (
     _resize("ResizeNearestNeighbor", _PIXELS, images.nearest, 11, first, stock_is_right=images.scale_is_exact),
     _resize("ResizeBicubic", _PIXELS, images.bicubic, 11, unbounded),
     _row("CropAndResize", _PIXELS, images.crop_and_resize, 11, unbounded, attributes=("method", "extrapolation_value")),
-    # These are no ops of TensorFlow's: handlers/_idioms.py makes each out of several.
+    # These are no ops of TensorFlow's: handlers/version_2/idioms.py makes each out of several.
     _row("SignBit", (FLOAT32,), functions.sign_bit, 7, unbounded),
     _rfft("RfftReal", (FLOAT32, FLOAT64), spectra.real, 11, unbounded),
     _rfft("RfftImag", (FLOAT32, FLOAT64), spectra.imaginary, 11, unbounded),
