@@ -140,7 +140,7 @@ def test_sigterm_leaves_no_temporary_folder(tmp_path):
     while not list(tmp_path.glob("*/exchange.npz")) and process.poll() is None:
         time.sleep(0.05)
     process.terminate()
-    assert process.wait() == 128 + signal.SIGTERM
+    assert process.wait(timeout=60) == 128 + signal.SIGTERM
     assert [path for path in tmp_path.iterdir() if path.is_dir()] == []
 
 

@@ -81,6 +81,7 @@ class Runtime:
             print(json.dumps(request), file=self._process.stdin, flush=True)
         assert self._process.stdout
         watchdog = threading.Timer(seconds, self._process.kill)
+        watchdog.daemon = True  # a signal may arrive before it can be cancelled
         watchdog.start()
         try:
             reply = self._process.stdout.readline()

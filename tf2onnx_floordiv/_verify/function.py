@@ -41,6 +41,7 @@ class Function(Reference):
         args, kwargs = tf.nest.pack_sequence_as(signature, leaves)
         manager = CancellationManager()
         watchdog = threading.Timer(seconds or threading.TIMEOUT_MAX, manager.start_cancel)
+        watchdog.daemon = True  # a signal may arrive before it can be cancelled
         watchdog.start()
         try:
             results = manager.get_cancelable_function(self._function)(*args, **kwargs)
