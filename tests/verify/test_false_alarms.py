@@ -44,6 +44,19 @@ def test_a_sound_model_passes(name, seed):
     assert report, report
 
 
+@pytest.mark.skipif(FLOOR_IS_BROKEN, reason="ONNX Runtime's Floor is wrong on large floats")
+def test_noise_in_an_operation_that_tf2onnx_merged_with_its_twin():
+    def fraction(leak, rounding=tf.floor):
+        # Processors round a product differently. The leak does so on each, in a column that no nudge moves.
+        matrix = np.float32([[1, leak], [0, 0]])
+        return lambda x: abs(x) @ matrix - rounding(abs(x) @ matrix)
+
+    spec = tf.TensorSpec([None, 2])
+    report = check(fraction(0), spec, exported=fraction(1e-9))
+    assert report, report
+    assert not check(fraction(0), spec, exported=fraction(1e-9, tf.round))
+
+
 def test_what_was_excused_is_noted_and_a_fault_there_is_still_found():
     def function(x):
         return tf.sin(tf.tanh(x / 1e9) * 1e9)

@@ -161,9 +161,12 @@ class Locator:
 
     def _narrow(
         self, name: str, value: Value, unnamed: list[Value], actual: dict[Value, Array], feeds: dict[str, Array]
-    ) -> Fault:
-        """The fault here, or at an operand if a value nearby is its wrong version: one that gives the wrong result."""
-        matching, is_exact = self._matching, True
+    ) -> Fault | None:
+        """The fault here, or at an operand if a value nearby is its wrong version: one that gives the wrong result.
+
+        None if the result is right for values nearby that agree with the operands that have lost their names.
+        """
+        matching, is_exact, renamed = self._matching, True, {}
         for operand in (x for x in matching.operands(name) if x not in matching.given):
             if not matching.is_readable(operand):
                 is_exact = False
@@ -173,6 +176,8 @@ class Locator:
             for candidate in self._nearby(name, operand, unnamed):
                 array, wrong = self._align(expected, actual[candidate])
                 if is_found := not wrong:
+                    if not self._is_compared(operand):
+                        renamed[operand] = array
                     break
                 fits = actual[candidate].dtype == expected.dtype
                 if fits and self._gives(name, {**feeds, operand: array}, actual[value]):
@@ -181,6 +186,8 @@ class Locator:
                         operand, candidate, earlier, actual, {x: feeds[x] for x in feeds if x != operand}
                     )
             is_exact &= is_found or self._is_compared(operand)
+        if renamed and self._gives(name, feeds | renamed, actual[value]):
+            return None
         return self._fault(name, feeds, actual[value], is_exact)
 
     def _nearby(self, name: str, operand: str, unnamed: list[Value]) -> list[Value]:
