@@ -29,7 +29,7 @@ def lint(session: nox.Session) -> None:
 @nox.parametrize(("python", "pins"), list(STACKS.values()), ids=list(STACKS))
 def tests(session: nox.Session, pins: str) -> None:
     session.install(*pins.split(), "--editable", ".[test]")
-    session.run("pytest", "-n", "2", "-m", "", *session.posargs)  # with the tests that install the package
+    session.run("pytest", "-n", "2", "-m", "", *session.posargs)  # with those that the README leaves out
 
 
 @nox.session(python=STACKS["newest"][0])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from helpers import INTEGERS, assert_exact, export, operand_pairs, operators, save, unnamed
+from sampling import sampled
 
 from tf2onnx_floordiv import audit
 
@@ -20,7 +21,7 @@ def test_the_length_of_a_convolution_is_clean(opset, tmp_path):
     assert audit(save(unnamed(model), tmp_path / "model.onnx"))
 
 
-@pytest.mark.parametrize("opset", [7, 9, 12, 15])
+@pytest.mark.parametrize("opset", sampled([7, 9, 12, 15], 15))
 @pytest.mark.parametrize("dtype", INTEGERS)
 @pytest.mark.parametrize("use", USES)
 def test_a_plugin_export_is_clean(use, dtype, opset, tmp_path):

@@ -9,6 +9,7 @@ from child import run
 from helpers import INTEGERS, RENAMINGS, as_lists, export, in_tensorflow, ints, operand_pairs, save, unnamed, workaround
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sampling import sampled
 
 from tf2onnx_floordiv import Error, audit, repair
 
@@ -152,6 +153,7 @@ def evaluate(tree, a, b):
     return {"a": a, "b": b, "size": tf.shape(a)[0]}[tree] if isinstance(tree, str) else tf.constant(tree)
 
 
+@pytest.mark.slow
 @settings(max_examples=120)
 @given(st.lists(TREES, min_size=1, max_size=2), st.sampled_from([12, 15]))
 def test_random_integer_graphs(tmp_path_factory, trees, opset):
@@ -179,7 +181,7 @@ def test_random_integer_graphs(tmp_path_factory, trees, opset):
         assert all(y == z for x, y, z in zip(before, after, right) if x == z)
 
 
-@pytest.mark.parametrize("opset", [7, 8, 9, 12, 15])
+@pytest.mark.parametrize("opset", sampled([7, 8, 9, 12, 15], 15))
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_repair_leaves_a_renamed_export_of_the_plugin_as_it_is(dtype, opset, tmp_path):
     a, truncating = np.ones(3, dtype), [tf.truncatediv] + [tf.truncatemod] * (dtype in ("int32", "int64"))

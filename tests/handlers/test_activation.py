@@ -10,6 +10,7 @@ import tensorflow as tf
 import tf2onnx
 from child import run
 from helpers import SAVED, as_lists, cli, export, ints, operators, python, stamp
+from sampling import sampled
 
 import tf2onnx_floordiv
 from tf2onnx_floordiv import Error
@@ -41,7 +42,7 @@ def answer(model):
     return as_lists(run(model, [A, B]))
 
 
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("way", sampled(WAYS, "import first", "import last", "extra opset", "environment"))
 def test_each_way_switches_it_on_and_says_so(way, tmp_path):
     arguments, environment = WAYS[way]
     result = python(*arguments, cwd=tmp_path, **environment)

@@ -23,6 +23,7 @@ from helpers import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
+from sampling import sampled
 
 from tf2onnx_floordiv import Error
 
@@ -102,7 +103,7 @@ def test_every_opset(dtype, opset):
     assert_exact(every_division, values[:, None], values[values != 0], opset=opset)
 
 
-@pytest.mark.parametrize("opset", OPSETS)
+@pytest.mark.parametrize("opset", sampled(OPSETS, 15))
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_every_branch_is_valid_onnx(dtype, opset):
     def function(a, b, x):

@@ -82,6 +82,7 @@ STEPS = {
 }
 
 
+@pytest.mark.slow
 @settings(max_examples=120)
 @given(
     st.lists(st.tuples(st.sampled_from(list(STEPS)), NUMBERS | st.sampled_from(["w", "h"])), min_size=2, max_size=7),

@@ -9,6 +9,7 @@ import tensorflow as tf
 from child import run
 from edge_values import edges
 from helpers import INTEGERS, ORT_VERSION, as_lists, export, in_tensorflow, ints, operators, stock_answer
+from sampling import sampled
 from version_2 import ROWS, V2, f32, opset_for
 
 FLOATS = ["float16", "float32", "float64"]
@@ -123,7 +124,7 @@ def test_sort_and_argsort(dtype):
     )
 
 
-@pytest.mark.parametrize("index_type", ["uint8", "int32", "int64"])
+@pytest.mark.parametrize("index_type", sampled(["uint8", "int32", "int64"], "int32"))
 @pytest.mark.parametrize(
     "values",
     [
@@ -188,7 +189,7 @@ def test_float_range(dtype):
     check(tf.range, *([np.array(x, dtype) for x in case] for case in ranges), opset=11)
 
 
-@pytest.mark.parametrize("opset", [11, 18])
+@pytest.mark.parametrize("opset", sampled([11, 18], 11))
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int8", "int32", "int64"])
 def test_segments(dtype, opset):
     """Small whole numbers, whose sum does not depend on the order."""

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import z3
 from prover import Prover, divides
+from sampling import sampled
 
 from tf2onnx_floordiv._ops import correcting
 from tf2onnx_floordiv._ops.intervals import Interval
@@ -65,7 +66,7 @@ OPERANDS = [
 
 
 @pytest.mark.parametrize(("dividend", "divisor"), OPERANDS)
-@pytest.mark.parametrize("dtype", ["int32", "int64"])
+@pytest.mark.parametrize("dtype", sampled(["int32", "int64"], "int32"))
 @ROUNDINGS
 def test_signed_recipes(rows, dtype, dividend, divisor):
     for options in ({}, {"opset": 7}, {"may_fuse": True}, {"of_sizes": True}):
@@ -86,7 +87,7 @@ def test_unsigned_recipes(rows, dtype):
 
 
 @pytest.mark.parametrize("divisor", ["any", "positive", "from 7", "negative"])
-@pytest.mark.parametrize("dtype", ["int8", "int16"])
+@pytest.mark.parametrize("dtype", sampled(["int8", "int16"], "int8"))
 def test_widened_recipes(dtype, divisor):
     for rows, cast_follows in itertools.product([FLOOR, TRUNCATE], [False, True]):
         assert check(rows, dtype, "any", divisor, cast_follows=cast_follows) == z3.unsat
@@ -113,7 +114,7 @@ SUMS = [(1, 0, -3), (1, 0, -4), (-1, 0, 0), (-1, 0, 224), (2, 0, -5), (1, -1, 0)
 
 
 @pytest.mark.parametrize("divisor", [2, 3, 8, -3, 160, 2**30, "w", "w + 1", (1, 2**31 - 1)])
-@pytest.mark.parametrize("dtype", ["int32", "int64"])
+@pytest.mark.parametrize("dtype", sampled(["int32", "int64"], "int64"))
 def test_lifted_sums_of_sizes(dtype, divisor):
     """i*h + j*w + k, for any sizes h and w. Lifting never rounds a negative number, so either Div serves."""
     dtype, lifted = np.dtype(dtype), 0

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import z3
 from prover import Prover
+from sampling import sampled
 
 from tf2onnx_floordiv._ops.intervals import Interval
 from tf2onnx_floordiv._ops.operation import INTEGERS
@@ -35,7 +36,7 @@ def test_stocks_comparison_stays_exactly_where_it_is_right(limit):
     assert BY_MARK["ExactLess"].stock_is_right(op, NodeContext(), a, b) == is_right
 
 
-@pytest.mark.parametrize("dtype", INTEGERS, ids=str)
+@pytest.mark.parametrize("dtype", sampled(INTEGERS, np.dtype("int8"), np.dtype("uint8")), ids=str)
 def test_shifts(dtype):
     op, x, count, bits = Tape(15), Term(dtype), Term(dtype), 8 * dtype.itemsize
     left, right = (BY_MARK[f"Exact{side}Shift"].recipe(op, NodeContext(), x, count) for side in ("Left", "Right"))

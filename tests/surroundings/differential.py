@@ -88,12 +88,12 @@ def faults(row, setting):
 
 
 def search(claim, draws):
-    """How many settings were tried, and the faults in them. Each draw has a seed of its own."""
+    """How many settings were tried, and the faults in them. `draws` holds the seed of each."""
     from calls import CLAIMS
     from settings import draw
 
     row, op = CLAIMS[claim]
-    settings = [draw(row, op, np.random.default_rng([zlib.crc32(claim.encode()), i])) for i in range(draws)]
+    settings = [draw(row, op, np.random.default_rng([zlib.crc32(claim.encode()), i])) for i in draws]
     settings = list(filter(None, settings))
     return len(settings), [fault for setting in settings for fault in faults(row, setting)]
 
@@ -104,7 +104,7 @@ def main(draws, *claims):
     logging.disable(logging.CRITICAL)
     tried = found = 0
     for claim in claims or CLAIMS:
-        count, listed = search(claim, int(draws))
+        count, listed = search(claim, range(int(draws)))
         tried, found = tried + count, found + len(listed)
         print(f"{claim}: {count} settings, {len(listed)} faults", *listed, sep="\n", flush=True)
     print(f"{tried} settings, {found} faults")

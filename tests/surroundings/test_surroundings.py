@@ -1,12 +1,15 @@
 import pytest
 from calls import CLAIMS, calls_of
 from differential import search
+from sampling import sampled
 
 
+@pytest.mark.parametrize("part", sampled(["first", "further"], "first"))
 @pytest.mark.parametrize("claim", CLAIMS)
-def test_a_row_is_right_and_never_worse_than_stock(claim):
+def test_a_row_is_right_and_never_worse_than_stock(claim, part):
     row, op = CLAIMS[claim]
     assert calls_of(row, op), f"tests/version_2.py has no example of {op}"
-    tried, faults = search(claim, 12 if row.divides else 3)
+    draws = 4 if row.divides else 1
+    tried, faults = search(claim, range(draws) if part == "first" else range(draws, 3 * draws))
     assert tried
     assert not faults, "\n".join(faults)

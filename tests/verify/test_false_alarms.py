@@ -4,6 +4,7 @@ import tensorflow as tf
 import tf2onnx
 from deep import WIDTH, layers, weights
 from helpers import FLOOR_IS_BROKEN, export
+from sampling import sampled
 
 from tf2onnx_floordiv import verify
 
@@ -36,7 +37,7 @@ ILL_CONDITIONED = {
 }
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("seed", sampled([0, 1], 0))
 @pytest.mark.parametrize("name", ILL_CONDITIONED)
 def test_a_sound_model_passes(name, seed):
     ranges = {"a": (-1e7, 1e7)} if FLOOR_IS_BROKEN and name in ("floor", "fraction") else None

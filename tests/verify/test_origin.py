@@ -7,6 +7,7 @@ import pytest
 import tensorflow as tf
 from deep import WIDTH, around, layers, vision
 from helpers import FLOOR_IS_BROKEN, SAVED, cli, export, golden_export, ints, unnamed
+from sampling import sampled
 from version_2 import ROWS, V2, opset_for
 
 from tf2onnx_floordiv import Error, disabled, verify
@@ -53,29 +54,28 @@ SHAPES = {
 }
 
 
+@pytest.mark.parametrize("place", sampled(["alone", "in a network"], "alone"))
 @pytest.mark.parametrize("row", ROWS)
-def test_each_operation_of_version_2_is_found_unaided_and_named(row):
+def test_each_operation_of_version_2_is_found_unaided_and_named(row, place):
     op, function, inputs, _ = ROWS[row]
     if FLOOR_IS_BROKEN and row == "half floordiv":
         pytest.skip("verify first finds the runtime's own Floor wrong")
-    opset = opset_for(row)
-    cure = "export with the plugin's version 2"
-    for network, specs in ((lambda *x: function(*x), inputs), (around(function), [HIDDEN, *inputs])):
-        shapes = dict(zip("abc"[len(specs) - len(inputs) :], SHAPES.get(row, ())))
-        stock = export(network, *specs, stock=True, opset=opset)
-        if foreign := foreign_operators(index_of(stock)):
-            with pytest.raises(Error, match=f"does not load: ONNX has no operator {foreign[0]}"):
-                difference(network, model=stock)
-        else:
-            found = difference(network, model=stock, shapes=shapes)
-            assert found.origin, found
-            assert (found.origin.op, found.origin.cure) == (op, cure)
-        # Among huge values, TensorFlow turns a red grey: see the limits of version 2.
-        ranges = dict.fromkeys(shapes, (0, 255)) if row == "saturation" else None
-        ours = export(network, *specs, opset=opset, **V2)
-        assert difference(network, model=ours, shapes=shapes, ranges=ranges) is None
-        if foreign:
-            break
+    network, specs = (lambda *x: function(*x), inputs) if place == "alone" else (around(function), [HIDDEN, *inputs])
+    shapes = dict(zip("abc"[len(specs) - len(inputs) :], SHAPES.get(row, ())))
+    stock = export(network, *specs, stock=True, opset=opset_for(row))
+    if foreign := foreign_operators(index_of(stock)):
+        with pytest.raises(Error, match=f"does not load: ONNX has no operator {foreign[0]}"):
+            difference(network, model=stock)
+        if place != "alone":
+            return  # there is no origin to find
+    else:
+        found = difference(network, model=stock, shapes=shapes)
+        assert found.origin, found
+        assert (found.origin.op, found.origin.cure) == (op, "export with the plugin's version 2")
+    # Among huge values, TensorFlow turns a red grey: see the limits of version 2.
+    ranges = dict.fromkeys(shapes, (0, 255)) if row == "saturation" else None
+    ours = export(network, *specs, opset=opset_for(row), **V2)
+    assert difference(network, model=ours, shapes=shapes, ranges=ranges) is None
 
 
 @pytest.mark.parametrize(
