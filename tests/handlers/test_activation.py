@@ -42,7 +42,7 @@ def answer(model):
     return as_lists(run(model, [A, B]))
 
 
-@pytest.mark.parametrize("way", sampled(WAYS, "import first", "import last", "extra opset", "environment"))
+@pytest.mark.parametrize("way", sampled(WAYS, "import last", "extra opset", "environment"))
 def test_each_way_switches_it_on_and_says_so(way, tmp_path):
     arguments, environment = WAYS[way]
     result = python(*arguments, cwd=tmp_path, **environment)

@@ -30,7 +30,10 @@ for setting, named in [("", 0), ("1", 0), ("1", 2), ("2", 1), ("", 1), ("0", 2)]
     assert python("-c", script).stdout == "['2'] Mod; ['1'] Div; ['2'] Mod; ['1'] Div; ['1'] Div; [] Div; "
 
 
-@pytest.mark.parametrize(("flags", "environment"), [(["--extra_opset", "tf2onnx_floordiv:2"], None), ([], "2")])
+@pytest.mark.parametrize(
+    ("flags", "environment"),
+    [(["--extra_opset", "tf2onnx_floordiv:2"], None), pytest.param([], "2", marks=pytest.mark.slow)],
+)
 def test_tf2onnxs_own_command(flags, environment, tmp_path):
     flags = ["--saved-model", SAVED / "guarded_sqrt", "--output", tmp_path / "model.onnx", *flags]
     result = python("-m", "tf2onnx.convert", *flags, TF2ONNX_FLOORDIV=environment)

@@ -82,7 +82,7 @@ def test_edges_by_a_scalar_input(dtype):
         assert_same(run(model, [a, np.array(b)]), in_python(a, b))
 
 
-@pytest.mark.parametrize("opset", [7, 15])
+@pytest.mark.parametrize("opset", sampled([7, 15], 15))
 @pytest.mark.parametrize("dtype", RUNNABLE)
 def test_edges_by_constants(dtype, opset):
     a = edges(dtype)[:, None]

@@ -5,6 +5,7 @@ from child import run
 from helpers import assert_same, export, in_tensorflow
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sampling import sampled
 
 
 def conv(n, window, stride):
@@ -59,7 +60,7 @@ def assert_right_at(model, function, sizes):
         assert_same(run(model, [x]), in_tensorflow(function, x))
 
 
-@pytest.mark.parametrize("dtype", [tf.int32, tf.int64], ids=["int32", "int64"])
+@pytest.mark.parametrize("dtype", sampled([tf.int32, tf.int64], tf.int32), ids=["int32", "int64"])
 @pytest.mark.parametrize("name", EXPRESSIONS)
 def test_usual_lengths_are_right_at_every_size_and_cost_what_stocks_do(name, dtype):
     expression, extra = EXPRESSIONS[name]

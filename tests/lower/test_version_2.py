@@ -239,7 +239,7 @@ def test_segments_with_ids_of_higher_rank_and_data_of_unknown_rank():
     check(lambda x, s, shape: tf.math.segment_mean(tf.reshape(x, shape), s), [data, ints(1, 1), ints(2, 3, 2)])
 
 
-@pytest.mark.parametrize("opset", [11, 15])
+@pytest.mark.parametrize("opset", sampled([11, 15], 15))
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_shifts(dtype, opset):
     values = edges(dtype)

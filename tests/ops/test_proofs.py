@@ -73,6 +73,7 @@ def test_signed_recipes(rows, dtype, dividend, divisor):
         assert check(rows, dtype, dividend, divisor, **options) == z3.unsat, options
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("divisor", [(-1, 1), (-2, 2), (1, 2), (-2, -1), (0, 3), (-1, 3), (-3, 0), (-3, 1), 2, -2, -1])
 def test_either_side_of_each_precondition(divisor):
     for dividend in ("any", (0, 9), (-1, 9), (-9, 0), (-9, 1)):
