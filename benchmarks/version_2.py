@@ -28,6 +28,7 @@ CASES: dict[str, tuple[Callable[..., Any], list[Any]]] = {
     "ResizeNearestNeighbor": (lambda x: tf.image.resize(x, [96, 96], "nearest"), [IMAGE]),
     "ResizeBicubic": (lambda x: tf.image.resize(x, [96, 96], "bicubic"), [IMAGE]),
     "CropAndResize": (lambda x, boxes: tf.image.crop_and_resize(x, boxes, [0] * len(BOXES), [14, 14]), [IMAGE, BOXES]),
+    "CTCGreedyDecoder": (lambda x: tf.nn.ctc_greedy_decoder(x, [256] * 4)[0][0].values, [X.reshape(256, 4, WIDTH)]),
     "FloorMod, float32": (lambda x: x % 60.0, [X]),
     "FloorDiv, float16": (lambda x: x // 0.7, [X.astype(np.float16)]),
     "Range, float32": (lambda d: tf.range(0.0, 1.0, d), [np.array(1 / SIZE, np.float32)]),

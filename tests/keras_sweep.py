@@ -18,10 +18,14 @@ import numpy as np
 from child import run
 
 RIGHT = "right"
-_TENSOR = re.compile(r"x\d?|[abyv]|condition|inputs|real|imag|y_(true|pred)|target|output|arr|m|tensor|start|stop")
-_OF_A_PAIR = ("fft", "fft2", "ifft2", "irfft", "stack")
+_TENSOR = re.compile(
+    r"x[s\d]?|[abyvm]|condition|inputs|real|imag(es)?|y_(true|pred)|target|output|arr(ay)?|tensor|start|stop|variable"
+    r"|abs_|angle|x_min|x_max|query|key|value"
+)
+_OF_A_PAIR = ("fft", "fft2", "ifft2", "irfft", "stack", "column_stack", "concatenate", "dstack", "hstack", "vstack")
 _OF_A_LENGTH = ("arange", "bartlett", "blackman", "hamming", "hanning")
-_NO_TENSOR_OUT = ("shape", "ndim", "dtype", "is_tensor", "convert_to_numpy")
+_LEFT_OUT = ("shape", "ndim", "dtype", "is_tensor", "convert_to_numpy", "get_item")  # no tensor comes out, or goes in
+_LEFT_OUT += ("crop_images", "pad_images", "elastic_transform")  # the first two need numbers, and the last is random
 
 
 def operand_choices(count):
@@ -40,6 +44,31 @@ def operand_choices(count):
     yield [np.int32([1, 3, 3, 0])] * count
 
 
+def fitting_operands():
+    """For the functions whose tensors must fit each other."""
+    random = np.random.default_rng(0)
+
+    def floats(*shape):
+        return (random.integers(-12, 13, shape) / 4).astype(np.float32)
+
+    x, image, ids, steps = floats(4, 4), floats(2, 4, 4, 3), np.int32([0, 0, 2, 3]), np.float32([-1, 0, 0.5, 2])
+    lengths, kernel = np.int32([4, 3]), floats(2, 2, 3, 3)
+    return {
+        **{name: [image, kernel] for name in ("conv", "conv_transpose", "depthwise_conv")},
+        **{f"segment_{name}": [x, ids] for name in ("max", "min", "prod")},
+        **{name: [x, np.float32([0.3, 0.5])] for name in ("quantile", "nanquantile", "percentile", "nanpercentile")},
+        "segment_sum": [x, np.int32([0, 0, 1, 2])],
+        "separable_conv": [image, kernel, floats(1, 1, 9, 2)],
+        "take": [x, ids - 1],
+        "take_along_axis": [x, ids - 1],
+        "searchsorted": [steps, x[0]],
+        "scatter_update": [x, np.int32([[2], [0]]), floats(2, 4)],
+        "slice_update": [x, np.int32([1, 2]), floats(2, 2)],
+        "ctc_decode": [floats(2, 4, 3), lengths],
+        "ctc_loss": [np.int32([[1, 2], [2, 2]]), floats(2, 4, 3), np.int32([2, 1]), lengths],
+    }
+
+
 def _call_of(name, function, count):
     if name in _OF_A_PAIR:
         return lambda: function, operand_choices(2)
@@ -55,13 +84,16 @@ def cases():
     from keras_layers import LAYERS
 
     def public(module):
-        return [(name, f) for name, f in vars(module).items() if inspect.isfunction(f) and name not in _NO_TENSOR_OUT]
+        return [(name, f) for name, f in vars(module).items() if inspect.isfunction(f) and name not in _LEFT_OUT]
 
-    for kind, module in (("activation", keras.activations), ("keras.ops", keras.ops)):
+    fitting = fitting_operands()
+    for kind, module in (("activation", keras.activations), ("keras.ops", keras.ops), ("keras.ops", keras.ops.image)):
         for name, function in public(module):
             parameters = inspect.signature(function).parameters.values()
             needed = [p.name for p in parameters if p.default is p.empty and p.kind == p.POSITIONAL_OR_KEYWORD]
-            if needed and all(map(_TENSOR.fullmatch, needed)):
+            if name in fitting:
+                yield kind, name, _call_of(name, function, len(needed))[0], [fitting[name]]
+            elif needed and all(map(_TENSOR.fullmatch, needed)):
                 yield kind, name, *_call_of(name, function, len(needed))
     for name, (make, inputs) in LAYERS.items():
         yield "layer", name, make, [inputs]

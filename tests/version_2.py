@@ -20,6 +20,11 @@ def sign_bit(x):
     return tf.bitwise.bitwise_and(tf.bitcast(x, tf.int32), tf.int32.min) < 0
 
 
+def decoded(logits):
+    frames, batch, _ = tf.unstack(tf.shape(logits))
+    return tf.nn.ctc_greedy_decoder(logits, tf.fill([batch], frames), blank_index=0)[0][0].values
+
+
 # The op at fault, the function, its inputs, and the right answer.
 ROWS = {
     "guarded sqrt": ("SelectV2", lambda x: tf.where(x > 0, tf.sqrt(x), 0.0), [f32([-1, 4])], [0, 2]),
@@ -115,6 +120,7 @@ ROWS = {
         [f32([[[[0], [32]]]])],
         [[[[0], [16], [32], [35]]]],
     ),
+    "ctc": ("CTCGreedyDecoder", decoded, [np.eye(3, dtype=f32)[[0, 2, 2, 1], None]], [2, 1]),
     "crop": (
         "CropAndResize",
         lambda x, boxes: tf.image.crop_and_resize(x, boxes, tf.zeros_like(boxes[:, 0], tf.int32), [2, 2]),

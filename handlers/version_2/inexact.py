@@ -53,13 +53,16 @@ def _rounding_cast(ctx: Any, node: Any) -> str | None:
 
 def _wide_stride(ctx: Any, node: Any) -> str | None:
     """The doubt of a stride above the kernel. For an open size, ONNX Runtime lets SAME padding go negative."""
-    if node.get_attr_value("padding") != b"SAME" or "strides" not in node.attr:
+    pool, strides = node.get_attr_value("ksize"), node.get_attr_value("strides")
+    if node.type == "MaxPoolV2":
+        pool, strides = constant(node, 1), constant(node, 2)
+    if node.get_attr_value("padding") != b"SAME" or not strides:
         return None
     spatial = slice(2, None) if node.get_attr_value("data_format", b"").startswith(b"NC") else slice(1, -1)
-    strides, shape = node.get_attr_value("strides")[spatial], ctx.get_shape(node.input[0])
-    window = node.get_attr_value("ksize")[spatial] if "ksize" in node.attr else ctx.get_shape(node.input[1]) or ()
+    strides, shape = strides[spatial], ctx.get_shape(node.input[0])
+    window = pool[spatial] if pool else ctx.get_shape(node.input[1]) or ()
     is_open = shape is None or -1 in shape[spatial]
-    slack = 0 if "ksize" in node.attr else 1  # a convolution's pad of -1 falls at the end, where it does no harm
+    slack = 0 if pool else 1  # a convolution's pad of -1 falls at the end, where it does no harm
     is_shifted = any(stride > max(size, 1) + slack for stride, size in zip(strides, window))
     return (
         "shifts its windows or fails, since the stride is above the kernel and a size is open"
@@ -83,6 +86,7 @@ _DOUBTS: dict[str, Doubt] = {
     "CombinedNonMaxSuppression": _combined_suppression,
     **dict.fromkeys(("While", "StatelessWhile"), loops.doubt),
     **dict.fromkeys(("Conv2D", "Conv3D", "DepthwiseConv2dNative", "AvgPool", "AvgPool3D"), _wide_stride),
+    "MaxPoolWithArgmax": _wide_stride,
     **dict.fromkeys(("MaxPool", "MaxPoolV2", "MaxPool3D"), _pool),
     **dict.fromkeys(("Unique", "UniqueWithCounts"), _in_types(0, (TensorProto.DOUBLE,), _IN_FLOAT32)),
     "ScatterNd": _in_types(1, _HALF, "keeps only the last float16 update at a repeated index"),

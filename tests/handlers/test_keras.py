@@ -146,10 +146,6 @@ def strided(stride):
     return lambda x: tf.nn.conv2d(x, np.ones((1, 1, 1, 1), f32), stride, "SAME")
 
 
-def decoded(blank):
-    return lambda x: tf.nn.ctc_greedy_decoder(tf.reshape(x, [-1, 1, 3]), [3], blank_index=blank)[0][0].values
-
-
 def pooled_by_operands(stride):
     return lambda x: tf.raw_ops.MaxPoolV2(input=x, ksize=[1, 1, 1, 1], strides=[1, 1, stride, 1], padding="SAME")
 
@@ -178,9 +174,6 @@ SAID = {
     "wide pool, by operands": ("MaxPoolV2", pooled_by_operands(4), [ROW]),
     "pool, by operands": (None, pooled_by_operands(1), [ROW]),
     "wide pool with argmax": ("MaxPoolWithArgmax", lambda x: tf.nn.max_pool_with_argmax(x, 1, 4, "SAME")[0], [ROW]),
-    "first class blank": ("CTCGreedyDecoder", decoded(0), [np.eye(3, dtype=f32)]),
-    "last class blank": (None, decoded(2), [np.eye(3, dtype=f32)]),
-    "default blank": (None, decoded(None), [np.eye(3, dtype=f32)]),
     "unique": ("Unique", lambda x: tf.unique(x).y, [np.float64([0.1])]),
     "bfloat16": ("Cast", lambda x: tf.cast(tf.cast(x, tf.bfloat16), tf.float32), [f32([1.001])]),
 }

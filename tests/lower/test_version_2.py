@@ -228,6 +228,19 @@ def test_sparse_segments(name):
     check(lambda *x: [function(*x), function(*x, num_segments=6)], case, stock_fails=name != "sum")
 
 
+@pytest.mark.parametrize("merges", [False, True])
+@pytest.mark.parametrize(("blank", "dtype"), [(0, "float32"), (None, "float32"), (-2, "float64")])
+def test_ctc_greedy_decoder(blank, dtype, merges):
+    def function(logits, lengths):
+        (labels,), scores = tf.nn.ctc_greedy_decoder(logits, lengths, merges, blank)
+        return labels.indices, labels.values, labels.dense_shape, scores + 0.5  # which has no -0
+
+    tied, lengths = RANDOM.integers(-2, 2, (30, 4, 3)).astype(dtype), ints(30, 0, 7, 1)
+    padded = np.where(np.arange(30)[:, None, None] < lengths[:, None], tied, -np.inf)
+    silent = np.zeros_like(tied) + np.eye(3, dtype=dtype)[-1 if blank is None else blank]
+    check(function, [tied, lengths], [padded, lengths], [silent, lengths], [tied, lengths * 0], opset=11)
+
+
 def test_sparse_segments_of_constant_rows():
     rows, picked = f32([[1, 2], [3, 4], [8, 6]]), ints(2, 0, 1)
     check(lambda ids: tf.sparse.segment_sum(rows, picked, ids), [ints(0, 0, 2)], stock_fails=False)

@@ -23,7 +23,7 @@ UNFOLDED = "Unfolded"  # stands for its input, and is never written
 # Each operator that a recipe may use, with the type of its result or the position of the input that has that type.
 _RESULT_TYPES: dict[str, DType | int] = {
     **dict.fromkeys(("Less", "Greater", "Equal", "Not", "And", "Or", "Xor"), BOOL),
-    **dict.fromkeys(("Shape", "Size", "NonZero"), INT64),
+    **dict.fromkeys(("Shape", "Size", "NonZero", "ArgMax"), INT64),
     **dict.fromkeys(("Add", "Sub", "Mul", "Div", "Mod", "MatMul", "Pow", "Min", "Max", "Clip", "BitShift"), 0),
     **dict.fromkeys(
         ("Neg", "Abs", "Sign", "Floor", "Ceil", "Round", "Sqrt", "Exp", "Log", "Erf", "LogSoftmax", "CumSum", "Range"),

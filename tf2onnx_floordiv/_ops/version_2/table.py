@@ -8,7 +8,21 @@ from typing import Any
 from ..intervals import first, rounded, unbounded
 from ..operation import FLOATS, INTEGERS, BoundsRule, Operation, Recipe
 from ..tape import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, STRING, UINT32, UINT64, DType
-from . import bits, casts, floats, functions, images, layers, ordering, scatters, segments, selecting, shifts, spectra
+from . import (
+    bits,
+    casts,
+    decoding,
+    floats,
+    functions,
+    images,
+    layers,
+    ordering,
+    scatters,
+    segments,
+    selecting,
+    shifts,
+    spectra,
+)
 
 _INDICES = (INT32, INT64)
 _WIDE = (*_INDICES, UINT32, UINT64)  # a narrower integer is a float32 too
@@ -92,6 +106,14 @@ VERSION_2 = (
     _resize("ResizeNearestNeighbor", _PIXELS, images.nearest, 11, first, stock_is_right=images.scale_is_exact),
     _resize("ResizeBicubic", _PIXELS, images.bicubic, 11, unbounded),
     _row("CropAndResize", _PIXELS, images.crop_and_resize, 11, unbounded, attributes=("method", "extrapolation_value")),
+    _row(
+        "CTCGreedyDecoder",
+        (FLOAT32, FLOAT64),
+        decoding.ctc_greedy,
+        11,
+        *[unbounded] * 4,
+        attributes=("blank_index", "merge_repeated"),
+    ),
     # These are no ops of TensorFlow's: handlers/version_2/idioms.py makes each out of several.
     _row("SignBit", (FLOAT32,), functions.sign_bit, 7, unbounded),
     _rfft("RfftReal", (FLOAT32, FLOAT64), spectra.real, 11, unbounded),
