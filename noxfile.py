@@ -46,7 +46,7 @@ def webgpu(session: nox.Session) -> None:
     """Every recipe on ONNX Runtime's WebGPU provider, without a graphics card. Needs micromamba and libvulkan1."""
     session.install(*STACKS["newest"][1].split(), "onnxruntime-ep-webgpu==0.4.0", "--editable", ".[test]")
     driver = Path(session.create_tmp(), "lavapipe").resolve()
-    session.run(
+    session.run_install(
         "micromamba", "create", "-qy", "-p", str(driver), "-c", "conda-forge", "mesa-lavapipe>=26.2", external=True
     )
     session.env["VK_DRIVER_FILES"] = str(next(driver.glob("share/vulkan/icd.d/lvp_icd.*.json")))
