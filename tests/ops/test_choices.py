@@ -107,8 +107,8 @@ def test_how_a_flag_becomes_a_number(opset, dtype, op_type):
 
 
 def test_the_tape_refuses_an_operator_whose_result_type_it_does_not_know():
-    with pytest.raises(TypeError, match="type of ArgMax's result"):
-        Tape(15)("ArgMax", Term(INT32))
+    with pytest.raises(TypeError, match="type of IsNaN's result"):
+        Tape(15)("IsNaN", Term(INT32))
 
 
 @pytest.mark.parametrize(
