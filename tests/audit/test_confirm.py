@@ -36,6 +36,11 @@ def test_padding_to_a_multiple(stock):
     assert (witness.inputs["a"].shape, witness.operands, witness.onnx, witness.repaired) == ((1,), (-1, 8), -1, 7)
 
 
+def test_a_float_division_that_should_truncate(stock):
+    (witness,) = witnesses(stock(lambda a: tf.truncatediv(a, 2.0), np.float32([1])), inputs={"a": [4, -7]}).values()
+    assert witness.operands == (-7, 2)
+
+
 def test_each_finding_is_judged_by_itself(stock):
     def function(a):
         return (a * 4) // 2 + a // 3, tf.maximum(a // 5, 0)

@@ -153,6 +153,20 @@ def test_empty_covers_operations_on_the_empty_tensor_only():
     assert (found.inputs["a"].shape, found.origin.op, found.tensorflow, found.onnx) == ((0,), "FloorDiv", 0, 1)
 
 
+def test_empty_hides_no_fault_of_an_operation_that_reads_only_a_size():
+    found = check(lambda x: tf.maximum(tf.size(x), 1), FLOATS, exported=lambda x: tf.maximum(tf.size(x), 0)).difference
+    assert (found.inputs["a"].shape, found.origin.op) == ((0,), "Maximum")
+
+
+def test_empty_covers_a_division_of_no_elements_by_their_number():
+    def function(a):
+        return a % tf.size(a)
+
+    assert check(function, INTEGERS)
+    found = check(function, INTEGERS, stock=True, inputs={"a": ints()}).difference
+    assert found.origin.cure is None if found else ORT_VERSION <= (1, 18)  # these do not look at the divisor
+
+
 def test_a_transposed_convolution_gets_no_size_0():
     """TensorFlow would abort on the length -1."""
 
@@ -202,6 +216,15 @@ def test_quantization_hides_no_damaged_weights(quantized):
         array.reshape(-1)[::7] = 0
         model.graph.initializer[position].raw_data = array.tobytes()
         assert not verify(path, model, trials=12)
+
+
+def test_a_tflite_output_may_be_empty(tmp_path):
+    function = tf.function(lambda x: tf.where(x > 0), [tf.TensorSpec([3], name="x")])
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([function.get_concrete_function()], function)
+    path = tmp_path / "model.tflite"
+    path.write_bytes(converter.convert())
+    model = tf2onnx.convert.from_tflite(str(path))[0]
+    assert verify(path, model, inputs={model.graph.input[0].name: -np.ones(3)}).ran == 1
 
 
 def test_the_report_counts_each_excuse_by_name(tmp_path):

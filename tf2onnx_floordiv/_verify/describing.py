@@ -27,7 +27,8 @@ def operation_at(fault: Fault, frozen: Frozen, matching: Matching) -> Operation 
     follows_a_cast = any(frozen.tensor(x).op.type == "Cast" for x in matching.operands(fault.tensor))
     if not (follows_a_cast if op.type == "Cast" else fault.is_exact):
         return None
-    rows = (row for row in OPERATIONS if op.type in row.tf_ops)
+    # A division of no elements can only fail, on a zero divisor, and the plugin's does so too.
+    rows = (row for row in OPERATIONS if op.type in row.tf_ops and (fault.expected.size or not row.divides))
     return next((row for row in rows if np.dtype(op.inputs[row.typed_by].dtype.as_numpy_dtype) in row.types), None)
 
 

@@ -85,7 +85,7 @@ class Excuses:
             return any(not output.size for output in outcome.expected)
 
     def _is_wrong_apart_from_empty(self, outcome: Outcome, position: int | None) -> bool:
-        """Whether the origin is a division, or an operation that neither reads nor gives an empty tensor."""
+        """Whether the origin is an operation that neither reads nor gives an empty tensor."""
         if position is None and not self._divides:
             return False
         located = self._tracer.locate(outcome, position)
@@ -93,7 +93,7 @@ class Excuses:
         if not (fault and origin and origin.exact):
             return False
         tensors = [fault.expected, *(() if origin.op in _MEASURING else fault.operands)]
-        return self._origin_is_division(outcome, position) or all(map(np.size, tensors))
+        return all(map(np.size, tensors))
 
     def _origin_is_division(self, outcome: Outcome, position: int | None) -> bool:
         operation = self._tracer.locate(outcome, position).operation if self._divides else None
