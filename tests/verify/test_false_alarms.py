@@ -5,6 +5,7 @@ import tf2onnx
 from deep import WIDTH, layers, weights
 from helpers import FLOOR_IS_BROKEN, export
 from sampling import sampled
+from version_2 import V2
 
 from tf2onnx_floordiv import verify
 
@@ -56,6 +57,16 @@ def test_noise_in_an_operation_that_tf2onnx_merged_with_its_twin():
     report = check(fraction(0), spec, exported=fraction(1e-9))
     assert report, report
     assert not check(fraction(0), spec, exported=fraction(1e-9, tf.round))
+
+
+@pytest.mark.parametrize("seed", sampled(range(3), 0))
+def test_rounding_in_a_recipe_is_not_taken_for_the_bug_that_it_mends(seed):
+    def function(x):
+        return tf.image.resize(x, [5, 9], "bicubic")
+
+    model = export(function, tf.TensorSpec([None, 8, 6, 3]), **V2)
+    report = verify(tf.function(function, autograph=False), model, seed=seed)
+    assert report, report
 
 
 def test_what_was_excused_is_noted_and_a_fault_there_is_still_found():

@@ -103,7 +103,8 @@ class Excuses:
         if not self._searches_left:
             return False
         self._searches_left -= 1
-        return self._tracer.locate(outcome, position).operation is not None
+        located = self._tracer.locate(outcome, position)
+        return located.operation is not None and not located.is_slight
 
     def _has_large_made_up_floats(self, inputs: Inputs) -> bool:
         """Whether one exceeds 1. Such floats saturate a model, and noise then decides ties that no nudge moves."""

@@ -44,6 +44,7 @@ class Located(NamedTuple):
     fault: Fault | None = None
     operation: Operation | None = None  # the row of the table that is at fault
     is_only_noise: bool = False
+    is_slight: bool = False  # the fault is no larger than the rounding noise of its tensor's largest values
 
     @property
     def follows_an_overflow(self) -> bool:
@@ -115,7 +116,7 @@ class Tracer:
             locator = Locator(frozen, self._matching, self._probes, arrays, feeds, pair.runtime_seconds, noise)
             try:
                 fault = locator.locate(outputs if position is None else [outputs[position]], position is None, deadline)
-                return self._described(fault)
+                return self._described(fault)._replace(is_slight=not noise)
             except NoFault as nothing:
                 if nothing.has_noise:
                     return Located(reason=_NOISE, is_only_noise=bool(noise))
