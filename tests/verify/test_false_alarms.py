@@ -69,6 +69,11 @@ def test_rounding_in_a_recipe_is_not_taken_for_the_bug_that_it_mends(seed):
     assert report, report
 
 
+def test_a_wrong_remainder_is_no_rounding_even_beside_a_large_one():
+    report = check(lambda x: x % [60.0, 2e9], tf.TensorSpec([2]), stock=True, inputs={"a": [1.7e9, 1.7e9]})
+    assert report.difference.origin.op == "FloorMod"
+
+
 def test_what_was_excused_is_noted_and_a_fault_there_is_still_found():
     def function(x):
         return tf.sin(tf.tanh(x / 1e9) * 1e9)

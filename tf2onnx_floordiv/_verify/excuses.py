@@ -100,11 +100,13 @@ class Excuses:
         return bool(operation and operation.divides)
 
     def _origin_is_known_bug(self, outcome: Outcome, position: int) -> bool:
+        """Whether a row of the table is at fault, by more than rounding. A floor's fault is never that."""
         if not self._searches_left:
             return False
         self._searches_left -= 1
         located = self._tracer.locate(outcome, position)
-        return located.operation is not None and not located.is_slight
+        row = located.operation
+        return row is not None and (not located.is_slight or any(op.startswith("Floor") for op in row.tf_ops))
 
     def _has_large_made_up_floats(self, inputs: Inputs) -> bool:
         """Whether one exceeds 1. Such floats saturate a model, and noise then decides ties that no nudge moves."""
