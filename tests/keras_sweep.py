@@ -1,6 +1,7 @@
 """`python tests/keras_sweep.py [NAME ...]` holds stock and version 2 against Keras 3, through Keras' own export."""
 
 import contextlib
+import functools
 import inspect
 import io
 import itertools
@@ -28,12 +29,16 @@ _LEFT_OUT = ("shape", "ndim", "dtype", "is_tensor", "convert_to_numpy", "get_ite
 _LEFT_OUT += ("crop_images", "pad_images", "elastic_transform")  # the first two need numbers, and the last is random
 
 
+def _quarters(random, *shape):
+    return (random.integers(-12, 13, shape) / 4).astype(np.float32)
+
+
 def operand_choices(count):
     """Small values, in the order in which they are offered: floats, a positive definite matrix, integers, and so on."""
     random = np.random.default_rng(0)
 
     def floats(*shape):
-        return [(random.integers(-12, 13, shape) / 4).astype(np.float32) for _ in range(count)]
+        return [_quarters(random, *shape) for _ in range(count)]
 
     yield floats(4, 4)
     yield [x @ x.T + np.eye(4, dtype=np.float32) for x in floats(4, 4)]
@@ -46,11 +51,7 @@ def operand_choices(count):
 
 def fitting_operands():
     """For the functions whose tensors must fit each other."""
-    random = np.random.default_rng(0)
-
-    def floats(*shape):
-        return (random.integers(-12, 13, shape) / 4).astype(np.float32)
-
+    floats = functools.partial(_quarters, np.random.default_rng(0))
     x, image, ids, steps = floats(4, 4), floats(2, 4, 4, 3), np.int32([0, 0, 2, 3]), np.float32([-1, 0, 0.5, 2])
     lengths, kernel = np.int32([4, 3]), floats(2, 2, 3, 3)
     return {
