@@ -164,7 +164,10 @@ def test_empty_covers_a_division_of_no_elements_by_their_number():
 
     assert check(function, INTEGERS)
     found = check(function, INTEGERS, stock=True, inputs={"a": ints()}).difference
-    assert found.origin.cure is None if found else ORT_VERSION <= (1, 18)  # these do not look at the divisor
+    if ORT_VERSION <= (1, 18):  # these do not look at the divisor
+        assert found is None
+    else:
+        assert (found.origin.op, found.origin.cure) == ("FloorMod", None)
 
 
 def test_a_transposed_convolution_gets_no_size_0():
@@ -224,7 +227,8 @@ def test_a_tflite_output_may_be_empty(tmp_path):
     path = tmp_path / "model.tflite"
     path.write_bytes(converter.convert())
     model = tf2onnx.convert.from_tflite(str(path))[0]
-    assert verify(path, model, inputs={model.graph.input[0].name: -np.ones(3)}).ran == 1
+    report = verify(path, model, inputs={model.graph.input[0].name: -np.ones(3)})
+    assert (report.ok, report.ran) == (True, 1)
 
 
 def test_the_report_counts_each_excuse_by_name(tmp_path):
