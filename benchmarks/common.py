@@ -2,10 +2,13 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import multiprocessing
 import random
+import re
 import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import onnx
@@ -14,16 +17,14 @@ import onnxruntime
 import tf2onnx_floordiv
 
 
-def export(function: Callable[..., Any], specs: Sequence[Any], version: int = 1, opset: int = 15) -> onnx.ModelProto:
-    """Version 0 is stock."""
+def export(function: Callable[..., Any], specs: Sequence[Any], stock: bool = False, opset: int = 15) -> onnx.ModelProto:
     import tensorflow as tf
     import tf2onnx
 
     logging.getLogger("tf2onnx_floordiv").setLevel(logging.ERROR)
-    with contextlib.nullcontext() if version else tf2onnx_floordiv.disabled():
-        named = [onnx.helper.make_opsetid("tf2onnx_floordiv", version)] if version else None
+    with tf2onnx_floordiv.disabled() if stock else contextlib.nullcontext():
         traced = tf.function(function, autograph=False)
-        return tf2onnx.convert.from_function(traced, list(specs), opset=opset, extra_opset=named)[0]
+        return tf2onnx.convert.from_function(traced, list(specs), opset=opset)[0]
 
 
 def runner(model: onnx.ModelProto, feeds: dict[str, Any]) -> Callable[[], Any]:
@@ -56,6 +57,16 @@ def time_models(
         {f"{name} {i}": runner(models[name], feeds) for i in sessions for name in models}, rounds, repeats
     )
     return {name: statistics.mean(times[f"{name} {i}"] for i in sessions) for name in models}
+
+
+def peak_megabytes() -> int:
+    """Of this process, on Linux. getrusage would report the parent's peak."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) // 1024
+
+
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(function, arguments)
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

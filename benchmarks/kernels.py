@@ -62,7 +62,7 @@ def measure(op: str, dtype: str, divisor: str, size: int) -> dict[str, float]:
     models["plugin"] = export(lambda *x: divide(x[0], x[1] if x[1:] else b), specs)
     for name, model in models.items():
         np.testing.assert_array_equal(runner(model, feeds)()[0], divide(a, b), name)
-    models["Div"] = export(lambda *x: x[0] // (x[1] if x[1:] else b), specs, version=0)
+    models["Div"] = export(lambda *x: x[0] // (x[1] if x[1:] else b), specs, stock=True)
     times = time_models(models, feeds, rounds=3 if size > HEADLINE_SIZE else 30, repeats=3 if size > 8 else 100)
     return {name: times[name] / times["Div"] for name in ("plugin", *PEERS[op])}
 

@@ -2,37 +2,32 @@
 
 from __future__ import annotations
 
-import multiprocessing
-import re
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
-from .common import export, interleaved, print_table, runner, time_models
+from .common import export, in_new_process, interleaved, peak_megabytes, print_table, runner, time_models
 from .networks import NETWORKS
 
-
-def peak_memory(name: str, version: int) -> int:
-    """Of a new process, on Linux. getrusage would report the parent's peak."""
-    function, specs, _ = NETWORKS[name]
-    export(function, specs, version)
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+SIDES = {"stock": True, "ours": False}
 
 
-def measure(name: str) -> list[list[object]]:
+def converting_memory(name: str, stock: bool) -> int:
+    export(*NETWORKS[name][:2], stock)
+    return peak_megabytes()
+
+
+def measure(name: str) -> list[object]:
     function, specs, feeds = NETWORKS[name]
-    conversions = {str(version): partial(export, function, specs, version) for version in (0, 1, 2)}
-    models = {version: convert() for version, convert in conversions.items()}
-    for version in "12":
-        np.testing.assert_allclose(*(runner(models[side], feeds)()[0] for side in (version, "0")), atol=1e-4)
-    inference = time_models(models, feeds, rounds=60)
+    conversions = {side: partial(export, function, specs, stock) for side, stock in SIDES.items()}
+    models = {side: convert() for side, convert in conversions.items()}
+    np.testing.assert_allclose(*(runner(model, feeds)()[0] for model in models.values()), atol=1e-4)
+    inference = time_models(models, feeds, rounds=30)
     conversion = interleaved(conversions, rounds=7)
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        memory = {version: pool.apply(peak_memory, (name, int(version))) for version in conversions}
-    return [[name, v, *(f"{x[v] / x['0']:.3f}" for x in (inference, conversion, memory))] for v in "12"]
+    memory = {side: in_new_process(converting_memory, name, stock) for side, stock in SIDES.items()}
+    return [name, *(x["ours"] / x["stock"] for x in (inference, conversion, memory))]
 
 
 def main() -> None:
-    header = ["", "version", "inference", "conversion time", "peak memory"]
-    print_table("Whole models: plugin over stock", header, [row for name in NETWORKS for row in measure(name)])
+    header = ["", "inference", "conversion time", "conversion memory"]
+    print_table("Whole models: plugin over stock", header, map(measure, NETWORKS))

@@ -1,4 +1,7 @@
-"""Two networks with dynamic shapes and the divisions that such networks have. Their weights are random."""
+"""Networks with open sizes, and the divisions and other mended operations that such networks have.
+
+Their weights are random.
+"""
 
 from __future__ import annotations
 
@@ -69,6 +72,56 @@ def windowed_attention(image: tf.Tensor) -> tf.Tensor:
     return image
 
 
+def elu_layers(x: tf.Tensor) -> tf.Tensor:
+    """Dense(256) and ELU(0.5), twice, as Keras writes them."""
+    np.random.seed(0)
+    for _ in range(2):
+        x = dense(x, 256, 256) + weights(256)
+        x = tf.where(x > 0, tf.nn.elu(x), 0.5 * tf.nn.elu(x))
+    return x
+
+
+def gated_layers(x: tf.Tensor) -> tf.Tensor:
+    """Each layer picks from two others, by the sign of a third."""
+    np.random.seed(0)
+    for _ in range(2):
+        x = tf.where(dense(x, 256, 256) > 0, dense(x, 256, 256), x)
+    return x
+
+
+def leaky_convolutions(x: tf.Tensor) -> tf.Tensor:
+    np.random.seed(0)
+    for channels in (3, 32, 32, 32):
+        x = tf.nn.bias_add(tf.nn.conv2d(x, weights(3, 3, channels, 32), 1, "SAME"), weights(32))
+        x = tf.where(x > 0, x, 0.1 * x)
+    return x
+
+
+def feature_pyramid(x: tf.Tensor) -> tf.Tensor:
+    """Three levels down, and up again by nearest resizes to each level's open size."""
+    np.random.seed(0)
+    levels = [x]
+    for channels in (3, 64, 64):
+        levels.append(tf.nn.relu(tf.nn.conv2d(levels[-1], weights(3, 3, channels, 64), 2, "SAME")))
+    x = levels.pop()
+    for level in levels[:0:-1]:
+        x = tf.nn.conv2d(level + tf.image.resize(x, tf.shape(level)[1:3], "nearest"), weights(3, 3, 64, 64), 1, "SAME")
+    return x
+
+
+def ranker(ids: tf.Tensor, rows: tf.Tensor, times: tf.Tensor) -> tf.Tensor:
+    """The mean embedding of each row's items, a one-hot hour, and two layers."""
+    np.random.seed(0)
+    items = tf.math.segment_mean(tf.gather(weights(10000, 64), ids), rows)
+    x = tf.concat([items, tf.one_hot(times // 3600 % 24, 24)], 1)
+    return dense(tf.nn.relu(dense(x, 88, 256)), 256, 1)
+
+
+def _floats(*shape: int) -> tuple[list[tf.TensorSpec], dict[str, np.ndarray]]:
+    spec = tf.TensorSpec([None] * (len(shape) - 1) + [shape[-1]], name="x")
+    return [spec], {"x": _random.normal(size=shape).astype(np.float32)}
+
+
 # The sizes are round, so that stock's export is right too and both do the same work.
 NETWORKS = {
     "conformer": (
@@ -76,9 +129,18 @@ NETWORKS = {
         [tf.TensorSpec([None, None, 80], name="x"), tf.TensorSpec([None], tf.int32, "lengths")],
         {"x": _random.normal(size=(2, 512, 80)).astype(np.float32), "lengths": np.array([512, 384], np.int32)},
     ),
-    "windowed attention": (
-        windowed_attention,
-        [tf.TensorSpec([None, None, None, WIDTH], name="image")],
-        {"image": _random.normal(size=(1, 28, 42, WIDTH)).astype(np.float32)},
+    "windowed attention": (windowed_attention, *_floats(1, 28, 42, WIDTH)),
+    "dense layers with ELU": (elu_layers, *_floats(256, 256)),
+    "dense layers with a gate": (gated_layers, *_floats(256, 256)),
+    "convolutions with tf.where": (leaky_convolutions, *_floats(1, 64, 64, 3)),
+    "feature pyramid": (feature_pyramid, *_floats(1, 128, 128, 3)),
+    "ranker": (
+        ranker,
+        [tf.TensorSpec([None], tf.int32, name) for name in ("ids", "rows", "times")],
+        {
+            "ids": _random.integers(10000, size=5120, dtype=np.int32),
+            "rows": np.sort(_random.integers(256, size=5120, dtype=np.int32)),
+            "times": _random.integers(10**6, size=256, dtype=np.int32),
+        },
     ),
 }

@@ -20,9 +20,9 @@ MODELS: dict[str, tuple[Function, list[tf.TensorSpec], list[list[Any]], dict[str
 
 
 def golden(
-    specs: list[tf.TensorSpec], cases: list[list[Any]], wrong_on_stock: bool, version: int = 1
+    specs: list[tf.TensorSpec], cases: list[list[Any]], wrong_on_stock: bool, **facts: bool
 ) -> Callable[[Function], None]:
-    facts = {"wrong_on_stock": wrong_on_stock, "version": version}
+    facts = {"wrong_on_stock": wrong_on_stock, **facts}
     return lambda function: MODELS.update({function.__name__: (function, specs, cases, facts)})
 
 
@@ -114,7 +114,7 @@ def float_model(x: tf.Tensor) -> Any:
     return {"gelu": tf.nn.gelu(x), "quotient": x // 0.5, "remainder": x % 0.5}
 
 
-@golden([floats(None)], [[[-1.0, 4.0, 0.0, 2.25]]], wrong_on_stock=True, version=2)
+@golden([floats(None)], [[[-1.0, 4.0, 0.0, 2.25]]], wrong_on_stock=True, by_division=False)
 def guarded_sqrt(x: tf.Tensor) -> Any:
     return tf.where(x > 0, tf.sqrt(x), 0.0)
 
@@ -123,18 +123,18 @@ def guarded_sqrt(x: tf.Tensor) -> Any:
     [tf.TensorSpec([None], tf.int64), tf.TensorSpec([], tf.int64)],
     [[[1700000060, 1700000001, 1700000030], 1700000010]],
     wrong_on_stock=True,
-    version=2,
+    by_division=False,
 )
 def timestamp_ranking(times: tf.Tensor, since: tf.Tensor) -> Any:
     return {"newest_first": tf.argsort(times, direction="DESCENDING"), "is_fresh": times > since}
 
 
-@golden([floats(None, 3), ints(None)], [[ramp(3, 3), [2, -1, 0]]], wrong_on_stock=True, version=2)
+@golden([floats(None, 3), ints(None)], [[ramp(3, 3), [2, -1, 0]]], wrong_on_stock=True, by_division=False)
 def padded_labels(logits: tf.Tensor, labels: tf.Tensor) -> Any:
     return -tf.reduce_sum(tf.one_hot(labels, 3) * tf.nn.log_softmax(logits), -1)
 
 
-@golden([floats(None)], [[[-1.0, 7.0, 123456.0, 1.7e9]]], wrong_on_stock=True, version=2)
+@golden([floats(None)], [[[-1.0, 7.0, 123456.0, 1.7e9]]], wrong_on_stock=True, by_division=False)
 def phase_wrap(phase: tf.Tensor) -> Any:
     return phase % (2 * np.pi)
 

@@ -22,10 +22,9 @@ from tf2onnx_floordiv._cli import main
 ROOT = Path(__file__).parent.parent
 SAVED = ROOT / "saved_models"
 GOLDEN = {path.parent.name: json.loads(path.read_text()) for path in sorted(SAVED.glob("*/cases.json"))}
-VERSIONS = {name: golden.get("version", 1) for name, golden in GOLDEN.items()}  # the least that is exact
 WRONG_ON_STOCK = [name for name, golden in GOLDEN.items() if golden["wrong_on_stock"]]
 WITH_WORKAROUND = [name for name, golden in GOLDEN.items() if golden.get("has_workaround")]  # TensorFlow is wrong
-TOUCHED = [name for name in WRONG_ON_STOCK if VERSIONS[name] == 1]  # by the division bug
+TOUCHED = [name for name in WRONG_ON_STOCK if GOLDEN[name].get("by_division", True)]
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 PORTABLE = {"Div", "Add", "Sub", "Mul", "Less", "Greater", "Equal", "Cast", "Min", "Max"}
 ORT_VERSION = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
@@ -116,8 +115,7 @@ def python(*arguments, cwd=None, **environment):
 def golden_export(name, stock=False):
     path = Path(_SCRATCH.name, f"{name}.{'stock' if stock else 'exact'}.onnx")
     with tf2onnx_floordiv.disabled() if stock else contextlib.nullcontext():
-        version = [] if stock else ["--extra_opset", f"tf2onnx_floordiv:{VERSIONS[name]}"]
-        assert cli("convert", "--saved-model", SAVED / name, "--output", path, *version)[0] == 0
+        assert cli("convert", "--saved-model", SAVED / name, "--output", path)[0] == 0
     return path
 
 

@@ -1,4 +1,4 @@
-"""`python tests/keras_sweep.py [NAME ...]` holds stock and version 2 against Keras 3, through Keras' own export."""
+"""`python tests/keras_sweep.py [NAME ...]` holds stock and the plugin against Keras 3, through Keras' own export."""
 
 import contextlib
 import functools
@@ -139,13 +139,13 @@ def traceable_specs(model, inputs):
         return specs(len)
 
 
-def verdict(model, specs, inputs, expected, version):
+def verdict(model, specs, inputs, expected, is_on):
     import onnx
 
     from tf2onnx_floordiv._graph.defaults import index_of
     from tf2onnx_floordiv._graph.index import foreign_operators
 
-    os.environ["TF2ONNX_FLOORDIV"] = str(version)
+    os.environ["TF2ONNX_FLOORDIV"] = str(int(is_on))
     with tempfile.TemporaryDirectory() as scratch:
         try:
             model.export(f"{scratch}/m.onnx", format="onnx", input_signature=[specs], verbose=False)
@@ -164,7 +164,7 @@ def verdict(model, specs, inputs, expected, version):
     return RIGHT if len(actual) == len(expected) and all(same) else "differs"
 
 
-def verdicts(make, choices, versions):
+def verdicts(make, choices, sides):
     """On the first inputs that Keras takes. None if it takes none."""
     for inputs in choices:
         try:
@@ -172,7 +172,7 @@ def verdicts(make, choices, versions):
             specs = traceable_specs(model, inputs)
         except Exception:
             continue
-        return [verdict(model, specs, inputs, expected, version) for version in versions]
+        return [verdict(model, specs, inputs, expected, is_on) for is_on in sides]
     return None
 
 
@@ -186,14 +186,14 @@ def main(names):
         if names and name not in names and kind not in names:
             continue
         with contextlib.redirect_stdout(io.StringIO()):
-            found = verdicts(make, choices, (0, 2))
+            found = verdicts(make, choices, (False, True))
         if found != [RIGHT, RIGHT]:
             print("|", " | ".join([kind, name, *(found or ["Keras takes none of the inputs"])]), "|", flush=True)
         tried[kind] += bool(found)
         right.update(zip(itertools.repeat(kind), [side for side, x in enumerate(found or ()) if x == RIGHT]))
         worse += [name] * bool(found and found[0] == RIGHT != found[1])
     for kind, count in tried.items():
-        print(f"{kind}: {count} tried, stock is right on {right[kind, 0]}, version 2 on {right[kind, 1]}")
+        print(f"{kind}: {count} tried, stock is right on {right[kind, 0]}, the plugin on {right[kind, 1]}")
     sys.exit(f"worse than stock: {worse}" if worse else 0)
 
 

@@ -1,4 +1,4 @@
-"""`python tests/sweep.py [OP ...]` holds stock, version 1 and version 2 against TensorFlow, one op at a time."""
+"""`python tests/sweep.py [OP ...]` holds stock and the plugin against TensorFlow, one op at a time."""
 
 import logging
 import os
@@ -51,11 +51,10 @@ def verdict(model, trials):
 
 
 def verdicts(case, dtype):
-    """Of stock, version 1 and version 2. None where TensorFlow has no such op for this type."""
+    """Of stock and of the plugin. None where TensorFlow has no such op for this type."""
     import tensorflow as tf
     from helpers import export, in_tensorflow
     from sweep_cases import SIDE
-    from version_2 import V2
 
     def function(x, y):
         return tf.nest.flatten(case(x, y))
@@ -70,9 +69,9 @@ def verdicts(case, dtype):
     if not trials:
         return None
     found, specs = [], [tf.TensorSpec([None, None], dtype)] * 2
-    for options in ({"stock": True}, {}, V2):
+    for stock in (True, False):
         try:
-            found.append(verdict(export(function, *specs, opset=OPSET, **options), trials))
+            found.append(verdict(export(function, *specs, opset=OPSET, stock=stock), trials))
         except Exception:
             found.append(LOUD)
     return tuple(found)
@@ -93,8 +92,8 @@ def main(names):
     logging.disable(logging.CRITICAL)
     if forgotten := handled_ops() - {*CASES, *" ".join(LEFT_OUT.values()).split()}:
         sys.exit(f"sweep_cases.py has no case for {sorted(forgotten)}")
-    totals, worse = [Counter(), Counter(), Counter()], []
-    print("| Op | Types | Stock | Version 1 | Version 2 |\n| --- | --- | --- | --- | --- |")
+    totals, worse = [Counter(), Counter()], []
+    print("| Op | Types | Stock | Plugin |\n| --- | --- | --- | --- |")
     for name in names or sorted(CASES):
         by_verdicts = defaultdict(list)
         for dtype in TYPES:
@@ -109,7 +108,7 @@ def main(names):
                 print("|", " | ".join([name, ", ".join(dtypes), *found]), "|", flush=True)
             if found[0] == RIGHT and set(found) != {RIGHT}:
                 worse.append(name)
-    for side, total in zip(("stock", "version 1", "version 2"), totals):
+    for side, total in zip(("stock", "plugin"), totals):
         print(f"{side}: {dict(sorted(total.items()))}")
     sys.exit(f"worse than stock: {worse}" if worse else 0)
 

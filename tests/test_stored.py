@@ -1,6 +1,6 @@
 """What released versions wrote, which must never be written again.
 
-format_1/ is from commit 79c180a, release 0.1.0, and format_1/release_0_2/ from commit fd4776d.
+format_1/ is from commit 79c180a, release 0.1.0. Its release_0_2/ is from fd4776d, and release_0_3/ from 091d61e.
 """
 
 import json
@@ -15,7 +15,8 @@ from helpers import RENAMINGS, ROOT, SAVED, as_lists, cli, save, unnamed
 from tf2onnx_floordiv import audit, repair, verify
 
 FIRST = ROOT / "tests/format_1"
-STORED = {"0.1.0": FIRST, "0.2.0": FIRST / "release_0_2"}
+STORED = {"0.1.0": FIRST, "0.2.0": FIRST / "release_0_2", "0.3.0": FIRST / "release_0_3"}
+CONFIRMED = ["--confirm", "--inputs", "failure.npz"]
 RELEASES = pytest.mark.parametrize("release", STORED)
 
 
@@ -49,14 +50,14 @@ def test_its_saved_failure_replays_to_its_report(release):
     assert holds(json.loads(cli("verify", *arguments, "--json")[1]), old)
 
 
-@pytest.mark.parametrize(("release", "flags"), [("0.1.0", []), ("0.2.0", ["--confirm", "--inputs", "failure.npz"])])
+@pytest.mark.parametrize(("release", "flags"), [("0.1.0", []), ("0.2.0", CONFIRMED), ("0.3.0", CONFIRMED)])
 def test_its_audit_report(release, flags, monkeypatch):
     monkeypatch.chdir(FIRST)
     old = json.loads((STORED[release] / "audit.json").read_text())
     assert holds(json.loads(cli("audit", "--json", "stock.onnx", *flags)[1]), old)
 
 
-@pytest.mark.parametrize(("release", "count"), [("0.1.0", 72), ("0.2.0", 36)])
+@pytest.mark.parametrize(("release", "count"), [("0.1.0", 72), ("0.2.0", 36), ("0.3.0", 6)])
 def test_each_of_its_recipes_is_left_alone_under_any_names(release, count, tmp_path):
     """recipes.zip has an export of `operand_pairs` for each kind of division, in several types and opsets."""
     models = models_in(STORED[release] / "recipes.zip")
@@ -64,13 +65,17 @@ def test_each_of_its_recipes_is_left_alone_under_any_names(release, count, tmp_p
     for file, model in models.items():
         assert audit(save(model, tmp_path / "named.onnx")), file
         for name in RENAMINGS:
-            report = audit(save(unnamed(model, name), tmp_path / "renamed.onnx"))
-            # Nameless, a truncating division is a bare Div, and so unclear.
-            allowed = {"safe", "unclear"} if file.startswith("trunc") else {"safe"}
-            assert {finding.status for finding in report.findings} <= allowed, file
+            renamed = save(unnamed(model, name), tmp_path / "renamed.onnx")
+            assert repair(renamed, tmp_path / "new.onnx").changed == (), file
 
 
-@RELEASES
+def test_its_exports_of_either_version_are_judged_by_their_nodes():
+    reports = [verify(SAVED / "guarded_sqrt", STORED["0.3.0"] / f"version_{n}.onnx", trials=9) for n in (1, 2)]
+    assert [(report.ok, report.stamp) for report in reports] == [(False, "0.3.0"), (True, "0.3.0")]
+    assert reports[0].difference.origin.cure == "export with the plugin"
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
 def test_its_exports_of_the_workaround_are_at_risk_and_can_be_repaired(release, tmp_path):
     a, b = np.array([-7, -6, 7, 6]), np.array([3, 3, -3, 3])
     meant = {"plain": a // b, "collapsed": a // b, "constant": a // 3, "length": np.full(4, 2)}

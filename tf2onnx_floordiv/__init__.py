@@ -34,11 +34,11 @@ if TYPE_CHECKING:
     from ._audit.repair import RepairReport, repair
     from ._trial.difference import Difference, Origin
     from ._verify.verify import VerifyReport, verify
-    from .handlers._hooks import OPSET
+    from .handlers.saving import OPSET
 else:
     # These load on first use: the import may run at interpreter start-up, and must stay light.
     _LAZY = {
-        "OPSET": ".handlers._hooks",
+        "OPSET": ".handlers.saving",
         **dict.fromkeys(("AuditReport", "audit"), "._audit.audit"),
         **dict.fromkeys(("Finding", "Witness"), "._audit.findings"),
         **dict.fromkeys(("RepairReport", "repair"), "._audit.repair"),

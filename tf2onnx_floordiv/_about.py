@@ -1,9 +1,10 @@
 """What every module shares: the plugin's name, its version and its error."""
 
+import sys
+
 NAME = "tf2onnx_floordiv"  # the --extra_opset domain, the stamp's key and the logger
-VERSION = "0.3.0"
-OPSET_VERSIONS = (1, 2)
-VERSION_KEY = f"{NAME}.opset"  # in a model's metadata, beside the stamp
+VERSION = "0.4.0"
+SKIPPED_KEY = f"{NAME}.skipped"  # in a model's metadata: the ops that the user left to tf2onnx
 
 
 # How advice spells an option: for a Python caller, and on the command line.
@@ -29,6 +30,13 @@ def worded(error: Error, options: "dict[str, str]") -> str:
 def summary(error: "BaseException | str") -> str:
     """Another library's error, or its message, as one short line."""
     return " ".join(str(error).split())[:400] or ("no message" if isinstance(error, str) else type(error).__name__)
+
+
+def unsupported(what: str) -> Error:
+    version = getattr(sys.modules.get("tf2onnx"), "__version__", "of unknown version")
+    return Error(
+        f"tf2onnx {version} lacks {what}, which {NAME} {VERSION} hooks into: install tf2onnx 1.14, 1.16 or 1.17"
+    )
 
 
 def missing(module: str) -> str:

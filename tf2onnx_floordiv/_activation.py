@@ -8,10 +8,11 @@ from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
 
-from ._about import Error, missing
-from ._switch import enabled, plain_errors
+from ._about import Error, missing, unsupported
+from ._plain_errors import plain_errors
+from ._switch import enabled
 
-_WATCHED = ("tf2onnx", "tf2onnx.tfonnx", "tf2onnx.convert")
+_WATCHED = ("tf2onnx", "tf2onnx.tfonnx")
 
 
 def activate() -> None:
@@ -22,16 +23,14 @@ def activate() -> None:
 
 
 def _after_import(module: ModuleType) -> None:
-    from .handlers import _checks, _hooks
+    from .handlers import patches
 
     with plain_errors():
         try:
             if module.__name__ == "tf2onnx.tfonnx":
-                _hooks.install(module)
-            elif module.__name__ == "tf2onnx.convert":
-                _hooks.install_in_convert(module)
-            elif module.__name__ == "tf2onnx" and not find_spec("tf2onnx.tfonnx"):
-                raise _checks.unsupported("tf2onnx.tfonnx")
+                patches.install()
+            elif not find_spec("tf2onnx.tfonnx"):
+                raise unsupported("tf2onnx.tfonnx")
         except Error:
             if enabled():
                 raise
@@ -43,7 +42,7 @@ class _ImportWatcher:
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name not in _WATCHED:
             return None
-        others = (finder for finder in sys.meta_path if not isinstance(finder, _ImportWatcher))
+        others = (x for x in sys.meta_path if hasattr(x, "find_spec") and not isinstance(x, _ImportWatcher))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec is None or spec.loader is None:
             return spec

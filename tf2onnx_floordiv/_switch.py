@@ -1,88 +1,75 @@
-"""Whether the plugin is on for a conversion, and how its errors show. Standard library only."""
+"""What the user has asked of a conversion: on or off, strict or not, and which ops to skip. It loads nothing heavy."""
 
 from __future__ import annotations
 
+import difflib
+import importlib
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from types import TracebackType
 
 from ._about import Error
+from ._plain_errors import plain_errors
 
-_ENVIRONMENT = "TF2ONNX_FLOORDIV"
-STRICT = f"{_ENVIRONMENT}_STRICT"
-_SETTINGS = dict.fromkeys(("0", "false", "no", "off"), 0) | dict.fromkeys(("1", "true", "yes", "on"), 1) | {"2": 2}
-_PLAIN = "_tf2onnx_floordiv_plain"  # set on an error that shows as one line
-_disabled = ContextVar("tf2onnx_floordiv_disabled", default=False)
-_imported_version = 1
+STRICT, _SKIP = "TF2ONNX_FLOORDIV_STRICT", "TF2ONNX_FLOORDIV_SKIP"
+_ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
+_is_off = ContextVar("tf2onnx_floordiv_is_off", default=False)
+_skipped = ContextVar("tf2onnx_floordiv_skipped", default=frozenset[str]())
 
 
 @contextmanager
-def disabled() -> Iterator[None]:
-    """Convert as tf2onnx does without the plugin, inside this block and on this thread. It takes no parameters.
+def disabled(*ops: str) -> Iterator[None]:
+    """Convert as tf2onnx does without the plugin, inside this block and on this thread.
+
+    Args:
+        *ops: The TensorFlow ops to leave to tf2onnx, in any letter case. Without any, the whole plugin is off.
+
+    Raises:
+        Error: A name is no TensorFlow op.
 
     Example:
-        with tf2onnx_floordiv.disabled():
-            stock_model, _ = tf2onnx.convert.from_keras(model)
+        with tf2onnx_floordiv.disabled("SelectV2", "ResizeBicubic"):
+            model, _ = tf2onnx.convert.from_function(function, specs)
     """
-    token = _disabled.set(True)
+    with plain_errors():
+        named = {op for text in ops for op in _ops_in(text, "disabled()") or [_op_named(text, "disabled()")]}
+    tokens = _is_off.set(_is_off.get() or not ops), _skipped.set(_skipped.get() | named)
     try:
         yield
     finally:
-        _disabled.reset(token)
-
-
-def import_version(version: int) -> None:
-    global _imported_version
-    _imported_version = version
-
-
-def active_version(named: int | None = None) -> int:
-    """The version to convert with, or 0 for off.
-
-    A version named for one conversion wins over the environment, and that over an import.
-    """
-    setting = os.environ.get(_ENVIRONMENT, "").strip().lower()
-    if setting and setting not in _SETTINGS:
-        raise Error(f"{_ENVIRONMENT} must be 1 or 0, or 2 for version 2, not {setting!r}")
-    if _SETTINGS.get(setting) == 0 or _disabled.get():
-        return 0
-    return named or _SETTINGS.get(setting, _imported_version)
-
-
-def is_strict() -> bool:
-    setting = os.environ.get(STRICT, "").strip().lower() or "0"
-    if _SETTINGS.get(setting) not in (0, 1):
-        raise Error(f"{STRICT} must be 1 or 0, not {setting!r}")
-    return bool(_SETTINGS[setting])
+        _is_off.reset(tokens[0])
+        _skipped.reset(tokens[1])
 
 
 def enabled() -> bool:
-    return active_version() > 0
+    return _setting("TF2ONNX_FLOORDIV") not in _OFF and not _is_off.get()
 
 
-@contextmanager
-def plain_errors(kind: type[Exception] = Error) -> Iterator[None]:
-    """Makes an error raised here show as one line if it ends the program. It can be caught as usual."""
-    try:
-        yield
-    except kind as error:
-        setattr(error, _PLAIN, True)
-        if not isinstance(sys.excepthook, _PlainHook):
-            sys.excepthook = _PlainHook()
-        raise
+def skipped_ops() -> frozenset[str]:
+    return _skipped.get().union(_ops_in(os.environ.get(_SKIP, ""), _SKIP))
 
 
-class _PlainHook:
-    """An excepthook that shows our errors as one line."""
+def is_strict() -> bool:
+    if _setting(STRICT) not in ("", *_ON, *_OFF):
+        raise Error(f"{STRICT} must be 1 or 0, not {_setting(STRICT)!r}")
+    return _setting(STRICT) in _ON
 
-    def __init__(self) -> None:
-        self._previous = sys.excepthook
 
-    def __call__(self, kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
-        if hasattr(error, _PLAIN):
-            print(f"tf2onnx-floordiv: error: {error}", file=sys.stderr)
-        else:
-            self._previous(kind, error, traceback)
+def _setting(variable: str) -> str:
+    return os.environ.get(variable, "").strip().lower()
+
+
+def _ops_in(text: str, source: str) -> list[str]:
+    if not isinstance(text, str):
+        raise Error(f"{source} takes the names of ops as separate strings, and not a {type(text).__name__}")
+    return [_op_named(name, source) for name in text.replace(",", " ").split()]
+
+
+def _op_named(name: str, source: str) -> str:
+    """The op as TensorFlow spells it. TensorFlow is loaded only now, when a conversion is at hand."""
+    ops = {op.lower(): op for op in dir(importlib.import_module("tensorflow").raw_ops) if op[0].isupper()}
+    if name.lower() not in ops:
+        hints = (f": did you mean {ops[close]}?" for close in difflib.get_close_matches(name.lower(), ops, 1))
+        raise Error(f"{source} names {name!r}, which is no TensorFlow op{''.join(hints)}")
+    return ops[name.lower()]

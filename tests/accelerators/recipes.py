@@ -6,7 +6,6 @@ import numpy as np
 import tensorflow as tf
 from calls import CLAIMS, calls_of
 from helpers import export, in_tensorflow, operand_pairs
-from version_2 import V2
 
 DEFAULT_OPSET = 15
 _A, _B, _X = [-9, 9, -7], [7, -2, -1], np.ones((2, 3), np.float32)
@@ -19,7 +18,7 @@ def _of_row(row, op, dtype):
     def function(*tensors):
         return call(*(call.operands | dict(zip(fed, tensors))).values())
 
-    return function, [call.operands[name] for name in fed], max(DEFAULT_OPSET, row.least_opset)
+    return function, [call.operands[name] for name in fed], DEFAULT_OPSET
 
 
 def _of_division(divide, position, dtype):
@@ -56,4 +55,4 @@ def exports(name):
         stock = export(function, *inputs, stock=True, opset=opset)
     except ValueError:  # its cross entropy has no gradient
         stock = None
-    return stock, export(function, *inputs, opset=opset, **V2), dict(zip("abcdef", inputs)), expected
+    return stock, export(function, *inputs, opset=opset), dict(zip("abcdef", inputs)), expected

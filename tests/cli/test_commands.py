@@ -28,17 +28,24 @@ def test_advice_is_in_the_callers_terms():
     assert json.loads(cli("verify", *flags)[1])["error"].endswith("smaller --shape, or give --inputs")
 
 
-def test_errors_add_one_excepthook():
-    hooks = set()
+def test_errors_add_one_excepthook_which_prints_one_line(monkeypatch, capsys):
+    passed_on, hooks = [], set()
+    monkeypatch.setattr(sys, "excepthook", lambda kind, *_: passed_on.append(kind))
     for _ in range(3):
-        with pytest.raises(Error):
+        with pytest.raises(Error) as raised:
             export(tf.negative, ints(1), opset=6)
         hooks.add(sys.excepthook)
-    assert len(hooks) == 1
+    (hook,) = hooks
+    capsys.readouterr()
+    hook(Error, raised.value, None)
+    hook(KeyError, KeyError(), None)
+    assert capsys.readouterr().err == "tf2onnx-floordiv: error: tf2onnx_floordiv needs opset 7 or newer, not 6\n"
+    assert passed_on == [KeyError]
 
 
-@pytest.mark.parametrize("name", tf2onnx_floordiv.__all__)
-def test_public_functions_document_each_parameter_and_an_example(name):
+@pytest.mark.parametrize("name", sorted(set(tf2onnx_floordiv.__all__) - {"OPSET"}))
+def test_public_names_are_documented_and_functions_with_each_parameter_and_an_example(name):
     public = getattr(tf2onnx_floordiv, name)
-    if inspect.isfunction(public):
-        assert all(f"{word}:" in public.__doc__ for word in ("Example", *inspect.signature(public).parameters))
+    words = ("Example", *inspect.signature(public).parameters) if inspect.isfunction(public) else ()
+    assert not public.__doc__.startswith(f"{name}(")  # which a dataclass gets for want of one
+    assert all(f"{word}:" in public.__doc__ for word in words)

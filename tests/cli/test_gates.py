@@ -16,7 +16,6 @@ import tensorflow as tf
 import tf2onnx
 from child import run
 from helpers import SAVED, as_lists, assert_refused, cli, export, golden_export, ints, python, save, workaround
-from version_2 import V2
 
 from tf2onnx_floordiv import Error, verify
 
@@ -25,11 +24,10 @@ COMMAND = sys.executable, "-m", "tf2onnx_floordiv"
 # Each warning, by the name that its error must hold.
 WARNED_OF = {
     "Lgamma": (lambda a: tf.math.lgamma(a), [X], {}),
-    "Log1p": (lambda a: tf.math.log1p(a), [X], {}),
     "FloorDiv": (lambda a: a // 2, [A], {"target": ["rs6"]}),
     "'bucket'": (lambda a: tf.math.floormod(a, [1, 0], name="bucket"), [A], {}),
     "floordiv_1": (lambda a: tf.cond(a[0] > 0, lambda: workaround(a, 3), lambda: a), [A], {}),
-    "ScatterNd": (lambda i, x: tf.scatter_nd(i[:, None], x, [2]), [A, X], V2),
+    "SelectV2": (lambda x: tf.where(x > 0, x, 1 / x), [X], {"opset": 8}),
     "not ours": (lambda a: a // 2, [A], {"custom_op_handlers": {"FloorDiv": (lambda *_: None, ["Div"])}}),
 }
 
@@ -67,12 +65,12 @@ def test_convert_exits_2_only_when_strict(tmp_path, monkeypatch):
 
 
 def test_operators_that_the_opset_lacks_are_named_by_every_tool(tmp_path, caplog):
-    function = tf.function(lambda a: tf.math.log1p(a) + tf.math.lgamma(a))
+    function = tf.function(lambda a: tf.math.digamma(a) + tf.math.lgamma(a))
     path = save(export(function, X), tmp_path / "model.onnx")
-    assert "TensorFlow's Lgamma, Log1p in it" in caplog.text
-    assert "no operator Lgamma, Log1p" in cli("audit", path)[1]
-    assert_refused(cli("audit", "--confirm", path), "does not load", "Lgamma, Log1p")
-    with pytest.raises(Error, match="does not load: ONNX has no operator Lgamma, Log1p at opset 15"):
+    assert "TensorFlow's Digamma, Lgamma in it" in caplog.text
+    assert "no operator Digamma, Lgamma" in cli("audit", path)[1]
+    assert_refused(cli("audit", "--confirm", path), "does not load", "Digamma, Lgamma")
+    with pytest.raises(Error, match="does not load: ONNX has no operator Digamma, Lgamma at opset 15"):
         verify(function, path)
 
 

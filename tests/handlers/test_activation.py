@@ -1,7 +1,10 @@
 import logging
+import pkgutil
+import re
 import subprocess
 import sys
 import threading
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
 import onnx
@@ -14,7 +17,7 @@ from sampling import sampled
 
 import tf2onnx_floordiv
 from tf2onnx_floordiv import Error
-from tf2onnx_floordiv.handlers._hooks import install
+from tf2onnx_floordiv.handlers.patches import PATCHES, install
 
 A, B = ints(3, 7, 10), ints(3)
 RIGHT, WRONG = [[1, 3, 4]], [[1, 2, 3]]
@@ -23,12 +26,18 @@ EXPORT = """
 specs = [tf.TensorSpec([None], tf.int32, name) for name in "ab"]
 tf2onnx.convert.from_function(tf.function(lambda a, b: -(-a // b), autograph=False), specs, output_path="model.onnx")
 """
+OTHER_HOOKS = """
+import sys, tensorflow as tf, tf2onnx
+for name in ("process_tf_graph", "process_parsed_graph"):
+    setattr(tf2onnx.tfonnx, name, lambda *a, f=getattr(tf2onnx.tfonnx, name), **k: f(*a, **k))
+import tf2onnx_floordiv"""
 WAYS = {
     "import first": (["-c", "import tf2onnx_floordiv, tensorflow as tf, tf2onnx" + EXPORT], {}),
     "import between": (["-c", "import tf2onnx, tf2onnx_floordiv, tensorflow as tf" + EXPORT], {}),
     "import last": (["-c", "import tensorflow as tf, tf2onnx.convert, tf2onnx_floordiv" + EXPORT], {}),
-    "extra opset": (["-m", "tf2onnx.convert", *FLAGS, "--extra_opset", "tf2onnx_floordiv:1"], {}),
-    "environment": (["-c", "import tensorflow as tf, tf2onnx" + EXPORT], {"TF2ONNX_FLOORDIV": "1"}),
+    "among other hooks": (["-c", OTHER_HOOKS + EXPORT], {}),
+    "extra opset": (["-m", "tf2onnx.convert", *FLAGS, "--extra_opset", "tf2onnx_floordiv:7"], {}),
+    "environment": (["-c", "import tensorflow as tf, tf2onnx" + EXPORT], {"TF2ONNX_FLOORDIV": "2"}),
     "module": (["-m", "tf2onnx_floordiv", "convert", *FLAGS, "--opset", "13"], {}),
     "script": ([Path(sys.executable).with_name("tf2onnx-floordiv"), "convert", *FLAGS], {}),
 }
@@ -42,12 +51,12 @@ def answer(model):
     return as_lists(run(model, [A, B]))
 
 
-@pytest.mark.parametrize("way", sampled(WAYS, "import last", "extra opset", "environment"))
+@pytest.mark.parametrize("way", sampled(WAYS, "among other hooks", "extra opset"))
 def test_each_way_switches_it_on_and_says_so(way, tmp_path):
     arguments, environment = WAYS[way]
     result = python(*arguments, cwd=tmp_path, **environment)
     assert result.returncode == 0, result.stderr
-    assert result.stderr.count("tf2onnx_floordiv: replaced 1 division operation") == 1
+    assert result.stderr.count("tf2onnx_floordiv: replaced 1 operation: 1 FloorDiv") == 1
     model = onnx.load(str(tmp_path / "model.onnx"))
     onnx.checker.check_model(model, full_check=True)
     assert answer(model) == RIGHT
@@ -85,12 +94,10 @@ def test_disabled_gives_stock_on_this_thread_only():
     assert answer(elsewhere[0]) == answer(export(ceildiv, A, B)) == RIGHT
 
 
-def test_environment_switches_it_off(monkeypatch):
-    monkeypatch.setenv("TF2ONNX_FLOORDIV", "0")
-    assert answer(export(ceildiv, A, B)) == WRONG
-    monkeypatch.setenv("TF2ONNX_FLOORDIV", "maybe")
-    with pytest.raises(Error, match="must be 1 or 0"):
-        export(ceildiv, A, B)
+def test_only_the_words_for_off_switch_it_off(monkeypatch):
+    for setting in ("0", " Off", "no", "FALSE", "", "1", "3", "maybe"):
+        monkeypatch.setenv("TF2ONNX_FLOORDIV", setting)
+        assert answer(export(ceildiv, A, B)) == (RIGHT if setting in ("", "1", "3", "maybe") else WRONG)
 
 
 def test_opset_constant_leaves_other_domains_and_the_users_list_alone():
@@ -101,10 +108,12 @@ def test_opset_constant_leaves_other_domains_and_the_users_list_alone():
     assert len(extra) == 2
 
 
-def test_another_version_is_a_one_line_error(tmp_path):
-    result = python("-m", "tf2onnx.convert", *FLAGS, "--extra_opset", "tf2onnx_floordiv:3", cwd=tmp_path)
+def test_a_mistyped_op_is_a_one_line_error(tmp_path):
+    result = python(
+        "-m", "tf2onnx.convert", *FLAGS, cwd=tmp_path, TF2ONNX_FLOORDIV="1", TF2ONNX_FLOORDIV_SKIP="FlorDiv"
+    )
     assert result.returncode != 0
-    assert "has no version 3: use tf2onnx_floordiv:1 or tf2onnx_floordiv:2" in result.stderr.splitlines()[-1]
+    assert "SKIP names 'FlorDiv', which is no TensorFlow op: did you mean FloorDiv?" in result.stderr.splitlines()[-1]
     assert "Traceback" not in result.stderr
     assert not list(tmp_path.iterdir())
 
@@ -131,6 +140,13 @@ def test_a_tf2onnx_without_our_hook_points_is_a_loud_error(tfonnx, tmp_path):
     assert result.returncode == 1
     assert result.stderr.startswith("tf2onnx-floordiv: error: tf2onnx 9.0 lacks")
     assert python(*script, cwd=tmp_path, TF2ONNX_FLOORDIV="0").returncode == 0
+
+
+def test_an_import_finder_without_find_spec_is_passed_over(tmp_path):
+    (tmp_path / "tf2onnx.py").touch()
+    finder = "type('Old', (), {'find_module': lambda *_: None})()"
+    script = f"import sys, tf2onnx_floordiv; sys.meta_path.insert(1, {finder}); import importlib.util as u; "
+    assert python("-c", script + "print(u.find_spec('tf2onnx').name)", cwd=tmp_path).stdout == "tf2onnx\n"
 
 
 @pytest.mark.parametrize("use", ["import tf2onnx.convert", "from tf2onnx_floordiv._cli import main; main(['convert'])"])
@@ -207,25 +223,24 @@ def test_a_division_that_is_left_to_another_handler_is_named(caplog):
 
 @pytest.mark.parametrize(("module", "expected"), [("tf2onnx.ops.math", RIGHT), ("vendored.math", WRONG)])
 def test_handlers_that_moved_are_replaced_or_named(module, expected, monkeypatch, caplog):
-    monkeypatch.setattr(tf2onnx.onnx_opset.math.FloorDiv.version_6.__func__, "__module__", module)
+    monkeypatch.setattr(tf2onnx.onnx_opset.math.FloorDiv, "__module__", module)
     assert answer(export(ceildiv, A, B)) == expected
     assert (f"the handler comes from {module}" in caplog.text) == (expected == WRONG)
 
 
-@pytest.mark.parametrize(
-    ("owner", "name", "lacking"),
-    [
-        (tf2onnx.tf_loader, "tf_optimize", "tf_loader.tf_optimize"),
-        (tf2onnx.tf_utils, "TF_TO_ONNX_DTYPE", "tf_utils.TF_TO_ONNX_DTYPE"),
-        (tf2onnx.graph.Graph, "get_shape", "tfonnx.Graph.get_shape"),
-        (tf2onnx.tfonnx, "process_parsed_graph", "a call of tfonnx.tensorflow_onnx_mapping"),
-    ],
-    ids=lambda part: part if isinstance(part, str) else "",
-)
-def test_each_hook_is_checked(owner, name, lacking, monkeypatch):
-    monkeypatch.delattr(owner, name)
-    with pytest.raises(Error, match=f"lacks {lacking},"):
-        install(tf2onnx.tfonnx)
+@pytest.mark.parametrize(("path", "name"), [patch[:2] for patch in PATCHES], ids=str)
+def test_each_patch_is_checked(path, name, monkeypatch):
+    owner = pkgutil.resolve_name(f"tf2onnx.{path}")
+    (monkeypatch.delitem if isinstance(owner, dict) else monkeypatch.delattr)(owner, name)
+    with pytest.raises(Error, match=re.escape(f"lacks {path.replace(':', '.')}.{name},")):
+        install()
+
+
+def test_a_patched_function_must_still_be_called(monkeypatch, tmp_path):
+    (tmp_path / "tfonnx.py").write_text("def process_tf_graph(): return graphs_from_tf(), process_graphs()")
+    monkeypatch.setattr(tf2onnx.tfonnx, "__loader__", SourceFileLoader("tf2onnx.tfonnx", str(tmp_path / "tfonnx.py")))
+    with pytest.raises(Error, match=r"lacks a call of tfonnx\.tensorflow_onnx_mapping"):
+        install()
 
 
 def test_a_model_that_still_holds_a_mark_is_not_stamped(monkeypatch):

@@ -1,15 +1,15 @@
-"""What Keras 3's own export needs of version 2, and what version 2 says of the ops that stay inexact."""
+"""What Keras 3's own export needs of the plugin, and what is said of the ops that stay inexact."""
 
-import inspect
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
 import pytest
 import tensorflow as tf
 import tf2onnx
+from cases import f32
 from child import run
 from helpers import as_lists, assert_same, export, in_tensorflow, ints, python, stock_answer
-from version_2 import V2, f32
 
 from tf2onnx_floordiv import Error, verify
 
@@ -37,22 +37,15 @@ def test_ordinary_keras_models_pass_a_strict_export(name, monkeypatch):
 
     monkeypatch.setenv("TF2ONNX_FLOORDIV_STRICT", "1")
     make, choices = next(case[2:] for case in keras_sweep.cases() if case[1] == name)
-    assert keras_sweep.verdicts(make, choices, [2]) == [keras_sweep.RIGHT]
+    assert keras_sweep.verdicts(make, choices, [True]) == [keras_sweep.RIGHT]
 
 
-def test_a_captured_tensor_is_a_constant_in_version_2_alone():
+def test_a_captured_tensor_is_a_constant():
     mean = tf.constant(np.arange(999, dtype=f32))
-    assert len(export(lambda x: x - mean, f32([1])).graph.input) == 2
-    model = export(lambda x: x - mean, f32([1]), **V2)
+    assert len(export(lambda x: x - mean, f32([1]), stock=True).graph.input) == 2
+    model = export(lambda x: x - mean, f32([1]))
     assert [value.name for value in model.graph.input] == ["a"]
     assert_same(run(model, [f32([1])]), [1 - mean.numpy()])
-
-
-def test_also_for_a_from_function_that_was_imported_before_the_plugin(monkeypatch):
-    monkeypatch.setenv("TF2ONNX_FLOORDIV", "2")
-    mean = tf.constant(np.arange(999, dtype=f32))
-    model, _ = inspect.unwrap(tf2onnx.convert.from_function)(tf.function(lambda x: x - mean), [tf.TensorSpec([1])])
-    assert len(model.graph.input) == 1
 
 
 WORDS = np.array(["b", "é", "absent"], object)
@@ -73,15 +66,25 @@ def test_a_captured_table(keys, values, default, asked):
     table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, values), default)
     specs = [tf.TensorSpec([None] * asked.ndim, tf.constant(asked).dtype, "a")]
     function = tf.function(lambda x: table.lookup(x) * 2, specs)
-    model, _ = tf2onnx.convert.from_function(function, specs, **V2)
+    model, _ = tf2onnx.convert.from_function(function, specs)
     assert_same(run(model, [asked]), in_tensorflow(function, asked))  # and the function still works
     assert verify(function, model, inputs={"a": asked})
+
+
+def test_one_function_with_a_table_on_four_threads():
+    table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(np.int64([5, 1]), np.int64([1, 2])), 0)
+    specs, asked = [tf.TensorSpec([None], tf.int64, "a")], np.int64([1, 5, 7])
+    function = tf.function(lambda x: table.lookup(x) * 2, specs)
+    with ThreadPoolExecutor(4) as pool:
+        models = list(pool.map(lambda _: tf2onnx.convert.from_function(function, specs)[0], range(12)))
+    assert [as_lists(run(model, [asked])) for model in models] == [[[4, 2, 0]]] * 12
+    assert function(asked).numpy().tolist() == [4, 2, 0]
 
 
 def test_a_lookup_has_the_shape_of_its_keys():
     table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(np.int64([5, 1]), np.int64([1, 2])), 0)
     specs = [tf.TensorSpec([None, 2], tf.int64, "a")]
-    model, _ = tf2onnx.convert.from_function(tf.function(lambda x: table.lookup(table.lookup(x)), specs), specs, **V2)
+    model, _ = tf2onnx.convert.from_function(tf.function(lambda x: table.lookup(table.lookup(x)), specs), specs)
     assert [size.dim_value for size in model.graph.output[0].type.tensor_type.shape.dim] == [0, 2]
 
 
@@ -90,13 +93,13 @@ def test_also_on_the_command_line(tmp_path):
     module.table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(np.int64([5]), np.int64([1])), 0)
     lookup = tf.function(module.table.lookup).get_concrete_function(tf.TensorSpec([None, 2], tf.int64, "a"))
     tf.saved_model.save(module, str(tmp_path), lookup)
-    flags = ["--saved-model", tmp_path, "--output", tmp_path / "m.onnx", "--extra_opset", "tf2onnx_floordiv:2"]
+    flags = ["--saved-model", tmp_path, "--output", tmp_path / "m.onnx", "--extra_opset", "tf2onnx_floordiv:1"]
     assert python("-m", "tf2onnx.convert", *flags).returncode == 0
     assert len(onnx.load(tmp_path / "m.onnx").graph.output[0].type.tensor_type.shape.dim) == 2
 
 
 def test_the_warning_on_hashing_names_the_way_out(caplog):
-    export(lambda s: tf.strings.to_hash_bucket_fast(s, 9), tf.TensorSpec([None], tf.string), **V2)
+    export(lambda s: tf.strings.to_hash_bucket_fast(s, 9), tf.TensorSpec([None], tf.string))
     assert "--extra_opset ai.onnx.contrib:1" in caplog.text
 
 
@@ -114,14 +117,14 @@ def test_transposed_convolutions(padding, is_fixed):
             shapes = ([1, (h - 1) * stride + least + extra, (w - 1) * stride + least, 1] for extra in range(stride))
             return [tf.nn.conv2d_transpose(x, kernel, shape, stride, padding) for shape in shapes]
 
-        model = export(lambda x: function(x), tf.TensorSpec(x.shape if is_fixed else [1, None, None, 2]), **V2)
+        model = export(lambda x: function(x), tf.TensorSpec(x.shape if is_fixed else [1, None, None, 2]))
         assert_same(run(model, [x]), in_tensorflow(function, x))
 
 
 def test_a_one_channel_image_gets_no_extra_axis():
     x, spec = np.ones((1, 4, 5, 1), f32), tf.TensorSpec([None, None, None, 1])
     for _ in range(30):  # the slip depends on the order of a set
-        assert run(export(lambda x: tf.nn.avg_pool(x, 3, 2, "SAME"), spec, **V2), [x])[0].shape == (1, 2, 3, 1)
+        assert run(export(lambda x: tf.nn.avg_pool(x, 3, 2, "SAME"), spec), [x])[0].shape == (1, 2, 3, 1)
 
 
 def written(size, rounds, index=lambda i: i):
@@ -180,15 +183,13 @@ SAID = {
 
 
 @pytest.mark.parametrize("name", SAID)
-def test_an_op_is_exact_or_warned_of_by_its_attributes_and_operands(name, monkeypatch, caplog):
+def test_an_op_is_exact_or_warned_of_by_its_attributes_and_operands(name, monkeypatch):
     op, function, inputs = SAID[name]
     right = as_lists(in_tensorflow(function, *inputs))
-    export(function, *inputs)
-    assert "may differ" not in caplog.text  # version 1 says nothing of them
     monkeypatch.setenv("TF2ONNX_FLOORDIV_STRICT", "1")
     if op is None:
-        assert as_lists(run(export(function, *inputs, **V2), inputs)) == right
+        assert as_lists(run(export(function, *inputs), inputs)) == right
         return
     assert stock_answer(function, inputs) != right
     with pytest.raises(Error, match=f"{op} node '.+' may differ from TensorFlow: its export"):
-        export(function, *inputs, **V2)
+        export(function, *inputs)

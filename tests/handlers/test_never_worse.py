@@ -20,7 +20,6 @@ from helpers import (
     save,
     with_default,
 )
-from version_2 import V2
 
 from tf2onnx_floordiv import audit, repair
 
@@ -130,37 +129,33 @@ def shapeless(dtype):
     return tf.TensorSpec(None, dtype)
 
 
-# The least version that is right, the function, its inputs, and how they are declared if not with open sizes.
+# The function, its inputs, and how they are declared if not with open sizes.
 SURROUNDINGS = {
-    "two constants in a branch": (1, in_a_branch(lambda a, b: a % b, 1, 3), [TRUE], None),
-    "their quotient, multiplied": (1, in_a_branch(lambda a, b: a // b * 7, 1, 3), [TRUE], None),
-    "a one that the runtime finds": (1, in_a_branch(lambda a, b: a * a % b, 1, 3), [TRUE], None),
+    "two constants in a branch": (in_a_branch(lambda a, b: a % b, 1, 3), [TRUE], None),
+    "their quotient, multiplied": (in_a_branch(lambda a, b: a // b * 7, 1, 3), [TRUE], None),
+    "a one that the runtime finds": (in_a_branch(lambda a, b: a * a % b, 1, 3), [TRUE], None),
     "a fixed size in a branch": (
-        1,
         padding_in_a_branch,
         [TRUE, np.ones((2, 7), f32)],
         [TRUE, tf.TensorSpec([None, 7])],
     ),
-    "narrowed, without a shape": (1, lambda x: tf.cast(x, tf.int16) // 2, [ints(4, 9)], [shapeless("int32")]),
-    "a compiled call alone": (1, lambda a: COMPILED(a), [ints(-7)], None),
-    "casts, without a shape": (2, lambda x: tf.cast(tf.cast(x * 255, tf.uint8), f32), [f32([0, 1])], [shapeless(f32)]),
-    "through bfloat16": (2, lambda x: tf.cast(tf.cast(x, tf.bfloat16), f32), [f32([131072, 2**-30])], None),
+    "narrowed, without a shape": (lambda x: tf.cast(x, tf.int16) // 2, [ints(4, 9)], [shapeless("int32")]),
+    "a compiled call alone": (lambda a: COMPILED(a), [ints(-7)], None),
+    "casts, without a shape": (lambda x: tf.cast(tf.cast(x * 255, tf.uint8), f32), [f32([0, 1])], [shapeless(f32)]),
+    "through bfloat16": (lambda x: tf.cast(tf.cast(x, tf.bfloat16), f32), [f32([131072, 2**-30])], None),
     "a bfloat16 remainder": (
-        2,
         lambda *x: tf.cast(tf.math.floormod(*(tf.cast(y, tf.bfloat16) for y in x)), f32),
         [f32([131072]), f32([7])],
         None,
     ),
-    "rows, without a shape": (2, lambda *x: tf.compat.v1.where(*x), ROWS, [shapeless("bool"), EYE, EYE]),
+    "rows, without a shape": (lambda *x: tf.compat.v1.where(*x), ROWS, [shapeless("bool"), EYE, EYE]),
     "rows of integers": (
-        2,
         lambda c, *x: tf.compat.v1.where(c, *(tf.cast(y, tf.int32) for y in x)),
         ROWS,
         [shapeless("bool"), EYE, EYE],
     ),
-    "a band, without a shape": (2, lambda x: tf.linalg.band_part(x, 0, 1), [EYE + 1], [shapeless(f32)]),
+    "a band, without a shape": (lambda x: tf.linalg.band_part(x, 0, 1), [EYE + 1], [shapeless(f32)]),
     "empty segment ids": (
-        2,
         lambda *x: tf.math.unsorted_segment_sum(*x, 3),
         [np.ones((2, 0, 2), f32), np.ones((2, 0), np.int32)],
         None,
@@ -171,16 +166,15 @@ SURROUNDINGS = {
 @pytest.mark.parametrize("opset", [13, 15])
 @pytest.mark.parametrize("name", SURROUNDINGS)
 def test_surroundings_that_once_made_a_recipe_wrong(name, opset, tmp_path):
-    least, function, inputs, declared = SURROUNDINGS[name]
-    for options in [{}, V2][least - 1 :]:
-        model = export(function, *(declared or inputs), opset=opset, **options)
-        assert_same(run(model, inputs), in_tensorflow(function, *inputs))
-        assert audit(save(model, tmp_path / "model.onnx"))
+    function, inputs, declared = SURROUNDINGS[name]
+    model = export(function, *(declared or inputs), opset=opset)
+    assert_same(run(model, inputs), in_tensorflow(function, *inputs))
+    assert audit(save(model, tmp_path / "model.onnx"))
 
 
 @pytest.mark.parametrize("name", list(SURROUNDINGS)[:4])
 def test_audit_and_repair_know_constants_in_a_branch(name, tmp_path):
-    _, function, inputs, declared = SURROUNDINGS[name]
+    function, inputs, declared = SURROUNDINGS[name]
     assert not audit(save(export(function, *(declared or inputs), stock=True), tmp_path / "stock.onnx"))
     repair(tmp_path / "stock.onnx", tmp_path / "new.onnx")
     assert_same(run(tmp_path / "new.onnx", inputs), in_tensorflow(function, *inputs))
@@ -188,7 +182,8 @@ def test_audit_and_repair_know_constants_in_a_branch(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["scatter_nd", "add", "sub", "max", "min"])
-def test_scatters_do_not_race(name):
+@pytest.mark.parametrize("opset", [15, 18])
+def test_scatters_do_not_race(name, opset):
     def function(i, x):
         if name == "scatter_nd":
             return tf.scatter_nd(i, x, [50, 256])
@@ -196,6 +191,6 @@ def test_scatters_do_not_race(name):
 
     random = np.random.default_rng(0)
     inputs = [random.integers(50, size=(1000, 1)), random.integers(-99, 99, (1000, 256)).astype(f32)]
-    model, expected = export(function, *inputs, opset=16, **V2), in_tensorflow(function, *inputs)
+    model, expected = export(function, *inputs, opset=opset), in_tensorflow(function, *inputs)
     for _ in range(8):
         assert_same(run(model, inputs, threads=4), expected)

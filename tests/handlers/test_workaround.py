@@ -5,7 +5,6 @@ import pytest
 import tensorflow as tf
 from child import run
 from helpers import as_lists, export, in_tensorflow, operators, save, stock_answer, workaround
-from version_2 import V2
 
 from tf2onnx_floordiv import audit, repair
 
@@ -31,7 +30,7 @@ def model_and_meaning(form, use, dtype, **options):
     return model, inputs, as_lists(in_tensorflow(lambda a, b: USES[use](tf.math.floordiv, a, b), *inputs))
 
 
-@pytest.mark.parametrize(("dtype", "options"), [("int32", {"opset": 7}), ("int32", {}), ("int64", V2)], ids=str)
+@pytest.mark.parametrize(("dtype", "options"), [("int32", {"opset": 7}), ("int32", {}), ("int64", {})], ids=str)
 @pytest.mark.parametrize("use", USES)
 @pytest.mark.parametrize("form", FORMS)
 def test_it_is_exported_as_a_division_with_advice(form, use, dtype, options, caplog, tmp_path):

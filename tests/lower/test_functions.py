@@ -1,18 +1,18 @@
-"""Version 2's functions, bitwise ops, spectra and images, over their whole range."""
+"""Functions, bitwise ops, spectra and images, over their whole range."""
 
 import numpy as np
 import pytest
 import tensorflow as tf
+from cases import f32, sign_bit
 from child import run
 from edge_values import edges
 from helpers import INTEGERS, ORT_VERSION, assert_exact, export, in_tensorflow, ints, operators
-from version_2 import V2, f32, sign_bit
 
 RANDOM = np.random.default_rng(0)
 
 
 def assert_close(function, *cases, specs=None, rtol=0.0, atol=0.0):
-    model = export(lambda *x: function(*x), *(specs or cases[0]), **V2)
+    model = export(lambda *x: function(*x), *(specs or cases[0]))
     for case in cases:
         for got, wanted in zip(run(model, case), in_tensorflow(function, *case)):
             assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
@@ -33,14 +33,18 @@ def test_erfc():
     assert_close(tf.math.erfc, [np.concatenate([np.linspace(-6, 6, 999, dtype=f32), extremes])], atol=3e-7)
 
 
+def test_erfc_of_float64_keeps_its_digits_in_the_tail():
+    assert_close(tf.math.erfc, [np.concatenate([np.linspace(-9, 26, 999), edges("float64")])], rtol=1e-12, atol=1e-300)
+
+
 def test_the_sign_bit():
-    assert_exact(sign_bit, np.append(edges(f32)[:-1], f32([1e-45, -1e-45])), **V2)
+    assert_exact(sign_bit, np.append(edges(f32)[:-1], f32([1e-45, -1e-45])))
 
 
-@pytest.mark.parametrize("boundaries", [[], [-1.5, 0, 0, 0.1, 2**24, np.inf]], ids=len)
+@pytest.mark.parametrize("boundaries", [[], [-1.5, 0, 0, 0.1, 2**24, np.inf], list(range(-8, 8))], ids=len)
 @pytest.mark.parametrize("dtype", ["int32", "int64", "float32", "float64"])
 def test_buckets(dtype, boundaries):
-    assert_exact(lambda x: tf.raw_ops.Bucketize(input=x, boundaries=boundaries), edges(dtype), **V2)
+    assert_exact(lambda x: tf.raw_ops.Bucketize(input=x, boundaries=boundaries), edges(dtype))
 
 
 def test_broadcast_shapes():
@@ -54,7 +58,7 @@ def test_bitwise_ops(dtype):
         ops = tf.bitwise.bitwise_and, tf.bitwise.bitwise_or, tf.bitwise.bitwise_xor
         return [*(op(a, b) for op in ops), tf.bitwise.invert(a)]
 
-    assert_exact(function, edges(dtype)[::3, None], edges(dtype), **V2)
+    assert_exact(function, edges(dtype)[::3, None], edges(dtype))
 
 
 @pytest.mark.parametrize("fft_length", [64, 75])
@@ -67,20 +71,33 @@ def test_a_batched_spectrogram(fft_length):
     assert operators(model)["MatMul"] == 2
 
 
+@pytest.mark.parametrize("length", [1026, 1155, 8192])
+def test_a_long_frame_needs_no_large_matrix(length):
+    def function(x):
+        spectrum = tf.signal.rfft(x, [length])
+        return abs(spectrum), tf.math.real(spectrum), tf.math.imag(spectrum)
+
+    cases = ([f32(RANDOM.normal(size=(frames, 2, length + 1)))] for frames in (3, 0))
+    assert assert_close(function, *cases, atol=2e-4).ByteSize() < 4e6
+
+
 MODES = [{"half_pixel_centers": True}, {"align_corners": True}, {}]
 SIZES = [(1280, 384), (14, 1), (1, 41), (2, 7), *RANDOM.integers(1, 99, (60, 2))]
 
 
-def resizings():
-    return [[f32(RANDOM.uniform(0, 255, (1, old, 3, 2))), ints(new, 5)] for old, new in SIZES]
+def resizings(channels=2):
+    cases = [[f32(RANDOM.uniform(0, 255, (2, old, 3, channels))), ints(new, 5)] for old, new in SIZES]
+    return [*cases, [cases[0][0][:0], ints(2, 2)]]
 
 
+@pytest.mark.parametrize("channels", [2, 9])
 @pytest.mark.parametrize("mode", MODES, ids=str)
-def test_nearest_pixels(mode):
-    assert_close(lambda x, size: tf.compat.v1.image.resize_nearest_neighbor(x, size, **mode), *resizings())
+def test_nearest_pixels(mode, channels):
+    resize, specs = tf.compat.v1.image.resize_nearest_neighbor, [tf.TensorSpec([None] * 3 + [channels]), ints(1)]
+    assert_close(lambda x, size: resize(x, size, **mode), *resizings(channels), specs=specs)
 
 
-@pytest.mark.parametrize(("size", "stays"), [((2, 24), True), ((2, 18), False)])
+@pytest.mark.parametrize(("size", "stays"), [((8, 24), True), ((8, 18), False), ((2, 24), False)])
 def test_stocks_resize_stays_for_a_power_of_two(size, stays):
     x = f32(RANDOM.normal(size=(1, 8, 6, 2)))
     model = assert_close(lambda x: tf.image.resize(x, size, "nearest"), [x], specs=[tf.TensorSpec([None, 8, 6, 2])])
@@ -95,10 +112,12 @@ def test_bicubic(mode):
     assert_close(lambda x: tf.compat.v1.image.resize_bicubic(x, [3, 7], **mode), [x], specs=fixed, atol=4e-4)
 
 
+@pytest.mark.parametrize("channels", [3, 9])
 @pytest.mark.parametrize("method", ["bilinear", "nearest"])
-def test_crops(method):
+def test_crops(method, channels):
     boxes = f32([[0, 0, 1, 1], [1, 1, 0, 0], [0.5] * 4, *RANDOM.uniform(-0.3, 1.3, (40, 4))])
-    image, index = f32(RANDOM.normal(size=(2, 5, 7, 3))), RANDOM.integers(2, size=len(boxes), dtype=np.int32)
+    image, index = f32(RANDOM.normal(size=(2, 5, 7, channels))), RANDOM.integers(2, size=len(boxes), dtype=np.int32)
     cases = [[image, boxes, index, ints(*size)] for size in ((5, 7), (1, 4), (3, 1), (9, 2))]
     cases += [[image, boxes[:0], index[:0], ints(2, 2)], [image[:, :1], boxes, index, ints(2, 2)]]
-    assert_close(lambda *x: tf.image.crop_and_resize(*x, method, -7.0), *cases, atol=1e-5)
+    specs = [tf.TensorSpec([None] * 3 + [channels]), *cases[0][1:]]
+    assert_close(lambda *x: tf.image.crop_and_resize(*x, method, -7.0), *cases, specs=specs, atol=1e-5)

@@ -5,8 +5,8 @@ from operator import add, eq, gt, lt, mul, sub
 import numpy as np
 import z3
 
-from tf2onnx_floordiv._ops.intervals import Interval
-from tf2onnx_floordiv._ops.tape import UNFOLDED
+from tf2onnx_floordiv._emit.intervals import Interval
+from tf2onnx_floordiv._emit.tape import UNFOLDED
 
 EXACT_FLOATS = 2**24
 OPERATORS = {"Add": add, "Sub": sub, "Mul": mul, "Less": lt, "Greater": gt, "Equal": eq, "Xor": z3.Xor, "Not": z3.Not}

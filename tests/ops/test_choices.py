@@ -5,12 +5,16 @@ import itertools
 import numpy as np
 import pytest
 
-from tf2onnx_floordiv._ops import correcting, intervals, lifting
-from tf2onnx_floordiv._ops.division import Hazard, hazards, hidden
-from tf2onnx_floordiv._ops.intervals import MAX_DIMENSION, Interval
-from tf2onnx_floordiv._ops.linear import Linear
-from tf2onnx_floordiv._ops.table import OPERATIONS
-from tf2onnx_floordiv._ops.tape import BOOL, INT32, INT64, NodeContext, Tape, Term
+from tf2onnx_floordiv._emit import intervals
+from tf2onnx_floordiv._emit.intervals import MAX_DIMENSION, Interval
+from tf2onnx_floordiv._emit.registry import DivisionContext, NodeContext
+from tf2onnx_floordiv._emit.tape import Tape
+from tf2onnx_floordiv._emit.terms import BOOL, INT32, INT64, Linear, Term
+from tf2onnx_floordiv._lower.writer import steps_to
+from tf2onnx_floordiv._ops import OPERATIONS
+from tf2onnx_floordiv._ops.casts import may_lose
+from tf2onnx_floordiv._ops.division import correcting, lifting
+from tf2onnx_floordiv._ops.division.integers import Hazard, _hidden, hazards
 
 ROWS = {row.name: row for row in OPERATIONS}
 WHOLE = 2**24
@@ -28,43 +32,41 @@ def constant(value, dtype="int32"):
     return Tape(15).constant(value, np.dtype(dtype))
 
 
-def cast_to(dtype):
-    return NodeContext(result_types=[np.dtype(dtype)], cast_follows=True)
+def steps(name, *operands, opset=15, **context):
+    results = ROWS[name].results(Tape(opset), NodeContext(**context), operands)
+    return {step.op_type for step in steps_to(results)}
 
 
-def one_hot(indices, dtype="float32", rank=1):
-    return "OneHot", NodeContext(ranks=[rank]), indices, constant(5), constant(1, dtype), constant(0, dtype)
+def test_a_cheap_form_ends_where_its_bounds_do():
+    def sorts_floats(x):
+        return (
+            ROWS["TopKV2"].recipe(Tape(15), NodeContext(result_types=[INT32] * 2), x, constant(1))[0].op_type == "Cast"
+        )
+
+    def one_hot(indices):
+        return steps("OneHot", indices, constant(5), constant(1), constant(0), attributes={"axis": -1}, ranks=[1])
+
+    assert [sorts_floats(between(-n, 0)) for n in (WHOLE, WHOLE + 1)] == [True, False]
+    assert ["Clip" in steps("LeftShift", anything("i4"), between(0, n)) for n in (31, 32)] == [False, True]
+    assert ["Where" in one_hot(between(*ends)) for ends in ((0, 5), (0, 6), (-1, 5))] == [False, True, True]
+    branches = ((constant(1, "f4"), constant(x, "f4")) for x in (0, np.inf))
+    assert ["Where" in steps("SelectV2", anything("bool"), *pair) for pair in branches] == [False, True]
+    scatters = ((constant([[0, 1], [1, 0], [1, n]]), anything("f4"), constant([2, 2])) for n in (1, 0))
+    assert ["Loop" in steps("ScatterNd", *operands) for operands in scatters] == [False, True]
 
 
-# Pairs: the last case in which stock is right, and the first in which it may not be.
-EDGES = [
-    [("Less", NodeContext(), anything("int64"), between(0, n)) for n in (WHOLE - 1, WHOLE)],
-    [("Greater", NodeContext(), between(-n, 0), anything("int32")) for n in (WHOLE - 1, WHOLE)],
-    [("TopKV2", NodeContext(), between(0, n), constant(1)) for n in (WHOLE, WHOLE + 1)],
-    [("TopKV2", NodeContext(), between(-n, 0), constant(1)) for n in (WHOLE, WHOLE + 1)],
-    [("Cast", cast_to("float32"), between(0, n)) for n in (WHOLE, WHOLE + 1)],
-    [("Cast", cast_to("float16"), between(-n, 0)) for n in (2048, 2049)],
-    [("Cast", cast_to("int8"), between(0, n)) for n in (127, 128)],
-    [("Cast", cast_to(dtype), anything("float32")) for dtype in ("float32", "float16")],
-    [("Cast", cast_to(dtype), anything("float32")) for dtype in ("bool", "int64")],
-    [("LeftShift", NodeContext(), anything("int32"), between(0, n)) for n in (31, 32)],
-    [("LeftShift", NodeContext(), anything("int32"), between(n, 3)) for n in (0, -1)],
-    [("LeftShift", NodeContext(cast_follows=True), anything(dtype), between(0, 3)) for dtype in ("uint8", "int8")],
-    [("LeftShift", NodeContext(), anything(dtype), between(0, 3)) for dtype in ("int16", "uint16")],
-    [("RightShift", NodeContext(), between(n, 9, "int8"), between(0, 3)) for n in (0, -1)],
-    [("RightShift", NodeContext(), anything(dtype), between(0, 3)) for dtype in ("int32", "int64")],
-    [one_hot(between(n, 99)) for n in (0, -1)],
-    [one_hot(between(0, n), "int32") for n in (4, 5)],
-    [one_hot(between(0, 4), "int32", rank) for rank in (1, 2)],
-    [one_hot(between(0, 4, dtype)) for dtype in ("int64", "uint8")],
-    [("SelectV2", NodeContext(), anything("bool"), constant(1, "f4"), constant(x, "f4")) for x in (0, np.inf)],
-    [("ScatterNd", NodeContext(), constant([[[0, 1], [1, 0], [1, n]]])) for n in (1, 0)],
-]
-
-
-@pytest.mark.parametrize(("right", "wrong"), EDGES, ids=[pair[0][0] for pair in EDGES])
-def test_where_stock_stops_being_right(right, wrong):
-    assert [bool(ROWS[name].stock_is_right(Tape(15), *rest)) for name, *rest in (right, wrong)] == [True, False]
+@pytest.mark.parametrize(
+    ("target", "lossless", "lossy"),
+    [
+        ("float32", between(0, WHOLE), between(0, WHOLE + 1)),
+        ("float16", between(-2048, 0), between(-2049, 0)),
+        ("int8", between(0, 127), between(0, 128)),
+        ("float32", anything("float16"), anything("float64")),
+        ("int64", anything("bool"), anything("float16")),
+    ],
+)
+def test_where_a_cast_begins_to_lose(target, lossless, lossy):
+    assert [may_lose(x, np.dtype(target)) for x in (lossless, lossy)] == [False, True]
 
 
 def test_the_hazards_are_those_that_some_pair_of_operands_has():
@@ -106,11 +108,6 @@ def test_how_a_flag_becomes_a_number(opset, dtype, op_type):
     assert correcting.as_number(Tape(opset), Term(BOOL), dtype).op_type == op_type
 
 
-def test_the_tape_refuses_an_operator_whose_result_type_it_does_not_know():
-    with pytest.raises(TypeError, match="type of IsNaN's result"):
-        Tape(15)("IsNaN", Term(INT32))
-
-
 @pytest.mark.parametrize(
     ("opset", "divisor", "op_types"),
     [
@@ -128,7 +125,7 @@ def test_the_shortest_comparison_that_serves(opset, divisor, op_types):
 
 def test_a_dividend_that_holds_its_divisor_is_never_negative():
     n, b = between(0, 99), between(0, 99)
-    sums = [Linear({n: 1, b: 1}, number).build(Tape(15), INT32) for number in (-1, -2)]
+    sums = [Tape(15).sum(Linear({n: 1, b: 1}, number), INT32) for number in (-1, -2)]
     assert [lifting.never_negative(a, b) for a in sums] == [True, False]
 
 
@@ -141,16 +138,11 @@ def test_a_dividend_is_lifted_no_further_than_it_must_be(low, divisor, lifted_lo
 
 @pytest.mark.parametrize("dtype", [INT32, INT64])
 def test_the_zero_that_hides_a_size_is_zero_for_any_divisor(dtype):
-    zero = hidden(Tape(15), NodeContext(of_sizes=True), Term(dtype), Term(dtype)).inputs[1]
+    zero = _hidden(Tape(15), DivisionContext(of_sizes=True), Term(dtype), Term(dtype)).inputs[1]
     left = Interval.of_type(dtype).magnitude
     while zero.op_type == "Div":
         zero, left = zero.inputs[0], left // int(zero.inputs[1].array)
     assert left == 0
-
-
-def test_from_opset_12_stock_compares_or_equal_natively():
-    operands = NodeContext(), anything("int64"), anything("int64")
-    assert [ROWS["LessEqual"].stock_is_right(Tape(opset), *operands) for opset in (11, 12)] == [False, True]
 
 
 def test_the_cost_of_a_sum_is_the_nodes_that_it_takes():
@@ -160,7 +152,7 @@ def test_the_cost_of_a_sum_is_the_nodes_that_it_takes():
     x, y = between(0, 9), between(0, 9)
     for p, q, number in itertools.product(range(-2, 3), range(-2, 3), (0, 5)):
         total = Linear({x: p, y: q}, number)
-        assert total.cost == nodes(total.build(Tape(15), INT32))
+        assert total.cost == nodes(Tape(15).sum(total, INT32))
 
 
 def test_bounds_that_are_tight():

@@ -9,11 +9,12 @@ import z3
 from prover import Prover, divides
 from sampling import sampled
 
-from tf2onnx_floordiv._ops import correcting
-from tf2onnx_floordiv._ops.intervals import Interval
-from tf2onnx_floordiv._ops.linear import Linear
-from tf2onnx_floordiv._ops.table import FLOOR_DIV, FLOOR_MOD, OPERATIONS, TRUNCATE_DIV, TRUNCATE_MOD
-from tf2onnx_floordiv._ops.tape import NodeContext, Tape, Term
+from tf2onnx_floordiv._emit.intervals import Interval
+from tf2onnx_floordiv._emit.registry import DivisionContext, NodeContext
+from tf2onnx_floordiv._emit.tape import Tape
+from tf2onnx_floordiv._emit.terms import Linear, Term
+from tf2onnx_floordiv._ops import FLOOR_DIV, FLOOR_MOD, OPERATIONS, TRUNCATE_DIV, TRUNCATE_MOD
+from tf2onnx_floordiv._ops.division import correcting
 
 FLOOR, TRUNCATE = (FLOOR_DIV, FLOOR_MOD), (TRUNCATE_DIV, TRUNCATE_MOD)
 ROUNDINGS = pytest.mark.parametrize("rows", [FLOOR, TRUNCATE], ids=["floor", "truncate"])
@@ -30,11 +31,15 @@ def operand(op, dtype, known):
     return Term(dtype, known=Interval(*named.get(known, known)))
 
 
+def context_with(cast_follows=False, **division):
+    return NodeContext(cast_follows=cast_follows, division=DivisionContext(**division))
+
+
 def check(rows, dtype, dividend, divisor, opset=15, tape=Tape, div_floors=False, floors=None, **context):
     """unsat if quotient and remainder are right for all operands in the intervals, sat for a counterexample."""
     op, dtype = tape(opset), np.dtype(dtype)
     terms = [operand(op, dtype, known) for known in (dividend, divisor)]
-    results = [row.recipe(op, NodeContext(**context), *terms) for row in rows]
+    results = [row.recipe(op, context_with(**context), *terms) for row in rows]
     a, b = (z3.Int(name) if term.array is None else z3.IntVal(int(term.array)) for name, term in zip("ab", terms))
     low, proved = Interval.of_type(dtype).low, 0
     for case in itertools.product([a == low, z3.And(low < a, a < 0), a >= 0], [b < -1, b == -1, b > 0]):
@@ -122,9 +127,9 @@ def test_lifted_sums_of_sizes(dtype, divisor):
     for (i, j, k), div_floors in itertools.product(SUMS, (False, True)):
         op = Tape(15)
         h, w = (operand(op, dtype, SIZE) for _ in "hw")
-        a = Linear({size: factor for size, factor in ((h, i), (w, j)) if factor}, k).build(op, dtype)
-        b = {"w": w, "w + 1": Linear({w: 1}, 1).build(op, dtype)}.get(divisor) or operand(op, dtype, divisor)
-        results = [row.recipe(op, NodeContext(of_sizes=True), a, b) for row in FLOOR]
+        a = op.sum(Linear({size: factor for size, factor in ((h, i), (w, j)) if factor}, k), dtype)
+        b = {"w": w, "w + 1": op.sum(Linear({w: 1}, 1), dtype)}.get(divisor) or operand(op, dtype, divisor)
+        results = [row.recipe(op, context_with(of_sizes=True), a, b) for row in FLOOR]
         variables = {term: z3.FreshInt() for term in (h, w, b) if term.array is None and not term.op_type}
         prover = Prover(variables, [], div_floors)
         prover.facts.append(prover(b) != 0)

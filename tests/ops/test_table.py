@@ -1,19 +1,18 @@
 import itertools
-from dataclasses import replace
 
 import pytest
 
-from tf2onnx_floordiv._ops import intervals
-from tf2onnx_floordiv._ops.intervals import Interval
-from tf2onnx_floordiv._ops.table import FLOOR_DIV, FLOOR_MOD, OPERATIONS, TRUNCATE_DIV, TRUNCATE_MOD
+from tf2onnx_floordiv._emit import intervals
+from tf2onnx_floordiv._emit.intervals import Interval
+from tf2onnx_floordiv._emit.registry import recipe
+from tf2onnx_floordiv._ops import FLOOR_DIV, FLOOR_MOD, OPERATIONS, TRUNCATE_DIV, TRUNCATE_MOD
 
 SMALL = [Interval(*ends) for ends in itertools.combinations_with_replacement(range(-4, 5), 2)]
 
 
-@pytest.mark.parametrize("part", ["tf_ops", "types", "recipe", "bounds", "least_opset"])
-def test_a_row_that_lacks_a_part_cannot_be_made(part):
-    with pytest.raises(TypeError, match="FloorDiv lacks"):
-        replace(FLOOR_DIV, **{part: None})
+def test_a_second_recipe_cannot_take_a_rows_name():
+    with pytest.raises(TypeError, match="two recipes are named FloorDiv"):
+        recipe("FloorDiv", types=())(FLOOR_MOD.recipe)
 
 
 def test_no_two_rows_take_the_same_op_and_type():

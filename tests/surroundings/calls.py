@@ -6,53 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import tensorflow as tf
-from version_2 import ROWS
+from cases import EXAMPLES
 
-from tf2onnx_floordiv._ops.table import OPERATIONS
+from tf2onnx_floordiv._ops import OPERATIONS
 
-f32, i32 = np.float32, np.int32
-_DIVIDED = [i32([1, -7, 7, 1, -6]), i32([3, 4, -2, 2, 5])]
-_DATA, _IDS = f32([[1, -1], [1, 1], [-1, 1]]), i32([0, 0, 2])
-
-
-def _division(op):
-    return op, lambda a, b: getattr(tf.raw_ops, op)(x=a, y=b), _DIVIDED
-
-
-def _sparse(name, **count):
-    op = f"SparseSegment{name.title().replace('_', '')}{'WithNumSegments' * bool(count)}"
-    return op, lambda *x: getattr(tf.sparse, f"segment_{name}")(*x, **count), [_DATA, i32([2, 0, 1]), _IDS]
-
-
-# The op, a function that uses it, and its inputs. A row of version 2 needs only its entry in tests/version_2.py.
-EXAMPLES = [
-    *(row[:3] for row in ROWS.values()),
-    *map(_division, ["FloorDiv", "FloorMod", "TruncateDiv", "Div", "TruncateMod", "Mod"]),
-    ("RaggedRange", lambda *x: tf.ragged.range(*x).flat_values, [i32([5, 0, 1]), i32([4, 3, 8]), i32([2, 2, 3])]),
-    ("UnravelIndex", tf.unravel_index, [i32([5, 11, 0]), i32([3, 4])]),
-    ("LessEqual", tf.less_equal, _DIVIDED),
-    ("GreaterEqual", tf.greater_equal, _DIVIDED),
-    ("Select", tf.compat.v1.where, [np.array([True, False, True]), np.eye(3, dtype=f32) + 2, np.eye(3, dtype=f32)]),
-    ("ScatterNd", lambda i, x: tf.scatter_nd(i, x, [4, 2]), [_IDS[:, None], _DATA]),
-    *(
-        (
-            f"TensorScatter{name.title()}",
-            getattr(tf, f"tensor_scatter_nd_{name}"),
-            [np.eye(4, 2, dtype=f32), _IDS[:, None], _DATA],
-        )
-        for name in ("add", "sub", "max", "min")
-    ),
-    *((f"Segment{n.title()}", getattr(tf.math, f"segment_{n}"), [_DATA, _IDS]) for n in ("sum", "prod", "max", "min")),
-    *(
-        (
-            f"UnsortedSegment{name.title()}",
-            functools.partial(getattr(tf.math, f"unsorted_segment_{name}"), num_segments=4),
-            [np.stack([_DATA, -_DATA]), np.stack([_IDS, _IDS - 1])],
-        )
-        for name in ("sum", "prod", "max", "min")
-    ),
-    *(_sparse(name, **count) for name in ("sum", "mean", "sqrt_n") for count in ({}, {"num_segments": 5})),
-]
 # Each row once for each of its ops.
 CLAIMS = {f"{row.name}-{op}" if row.name != op else op: (row, op) for row in OPERATIONS for op in row.tf_ops}
 

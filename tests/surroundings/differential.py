@@ -1,4 +1,4 @@
-"""Holds stock, version 1 and version 2 against TensorFlow, for each row of the table in drawn surroundings.
+"""Holds stock and the plugin against TensorFlow, for each row of the table in drawn surroundings.
 
 PYTHONPATH=tests python tests/surroundings/differential.py DRAWS [ROW ...]
 """
@@ -32,9 +32,8 @@ def agrees(actual, expected, tolerance):
     return np.allclose(actual, expected, tolerance, tolerance, equal_nan=True)
 
 
-def outcomes(setting, call, version):
-    """RIGHT, or what went wrong, in each runtime. Version 0 is stock."""
-    import onnx
+def outcomes(setting, call, stock):
+    """RIGHT, or what went wrong, in each runtime."""
     import tensorflow as tf
     import tf2onnx
     from settings import Model
@@ -42,11 +41,10 @@ def outcomes(setting, call, version):
     import tf2onnx_floordiv
 
     model, expected = Model(setting, call), setting.answers(call)
-    named = [onnx.helper.make_opsetid("tf2onnx_floordiv", version)] if version else None
     try:
-        with contextlib.nullcontext() if version else tf2onnx_floordiv.disabled():
+        with tf2onnx_floordiv.disabled() if stock else contextlib.nullcontext():
             function = tf.function(model.function, autograph=False)
-            exported, _ = tf2onnx.convert.from_function(function, model.specs, setting.opset, extra_opset=named)
+            exported, _ = tf2onnx.convert.from_function(function, model.specs, setting.opset)
     except Exception as error:  # TensorFlow and tf2onnx raise all kinds. It is a fault unless stock raises the same
         return [f"no export: {str(error).partition(' for ')[0]}"] * len(RUNTIMES)
 
@@ -62,29 +60,26 @@ def outcomes(setting, call, version):
     return [outcome(*runtime) for runtime in RUNTIMES]
 
 
-def faults(row, setting):
-    """Where a version is worse than stock, or differs from TensorFlow although it claims the row."""
+def faults(setting):
+    """Where the plugin is worse than stock, or differs from TensorFlow."""
     import tensorflow as tf
     from limits import is_stated_limit
 
     def is_beyond_tf2onnx():
         """Whether the surroundings fail even with nothing in them."""
         plain = replace(setting, place="nested") if setting.place == "compiled" else setting  # inlining is our claim
-        return set(outcomes(plain, lambda *operands: list(map(tf.identity, operands)), 0)) != {RIGHT}
+        return set(outcomes(plain, lambda *operands: list(map(tf.identity, operands)), stock=True)) != {RIGHT}
 
-    stock = outcomes(setting, setting.call, 0)
-    for version in (1, 2):
-        is_claimed = version >= row.version and setting.dtype in row.types
-        for runtime, theirs, ours in zip(RUNTIMES, stock, outcomes(setting, setting.call, version)):
-            if ours == RIGHT or (ours.startswith("no export") and ours == theirs):
-                continue
-            is_race = version < row.version and runtime[1] > 1 and "Scatter" in row.name  # of stock's own nodes
-            is_worse = theirs == RIGHT and not is_race
-            if is_worse or (is_claimed and not is_stated_limit(setting, ours) and not is_beyond_tf2onnx()):
-                optimizer, stocks = "on" if runtime[0] else "off", theirs.split(":")[0].split(" [")[0]
-                where = f"version {version}, optimizer {optimizer}, {runtime[1]} threads"
-                yield f"{setting}\n  {where}: {' '.join(ours.split())}; stock {stocks}"
-                break
+    ours = outcomes(setting, setting.call, stock=False)
+    if set(ours) == {RIGHT}:
+        return
+    for (optimize, threads), theirs, own in zip(RUNTIMES, outcomes(setting, setting.call, stock=True), ours):
+        if own == RIGHT or (own.startswith("no export") and own == theirs):
+            continue
+        if theirs == RIGHT or not (is_stated_limit(setting, own) or is_beyond_tf2onnx()):
+            where = f"optimizer {'on' if optimize else 'off'}, {threads} threads"
+            yield f"{setting}\n  {where}: {' '.join(own.split())}; stock {theirs.split(':')[0].split(' [')[0]}"
+            return
 
 
 def search(claim, draws):
@@ -95,7 +90,7 @@ def search(claim, draws):
     row, op = CLAIMS[claim]
     settings = [draw(row, op, np.random.default_rng([zlib.crc32(claim.encode()), i])) for i in draws]
     settings = list(filter(None, settings))
-    return len(settings), [fault for setting in settings for fault in faults(row, setting)]
+    return len(settings), [fault for setting in settings for fault in faults(setting)]
 
 
 def main(draws, *claims):

@@ -8,7 +8,7 @@ from sampling import sampled
 @pytest.mark.parametrize("claim", CLAIMS)
 def test_a_row_is_right_and_never_worse_than_stock(claim, part):
     row, op = CLAIMS[claim]
-    assert calls_of(row, op), f"tests/version_2.py has no example of {op}"
+    assert calls_of(row, op), f"tests/cases.py has no example of {op}"
     draws = 4 if row.divides else 1
     tried, faults = search(claim, range(draws) if part == "first" else range(draws, 3 * draws))
     assert tried

@@ -243,11 +243,11 @@ def test_the_report_counts_each_excuse_by_name(tmp_path):
 
 
 def test_the_optimizer_is_blamed_only_if_switching_it_off_helps():
-    model = export(lambda a: a + 1, INTEGERS)
-    shadow = export(lambda a: a + 2, INTEGERS).graph.initializer[0]
-    model.graph.initializer[0].raw_data = shadow.raw_data
-    found = verify(tf.function(lambda a: a + 1), model).difference
-    assert "optimizer is the suspect" not in str(found)
+    fused = check(lambda a: 1 % a, INTEGERS, stock=True, inputs={"a": [2]}).difference  # ONNX Runtime's DivMulFusion
+    assert "optimizer is the suspect" in fused.origin_reason
+    wrong = check(lambda a: a + 1, INTEGERS, exported=lambda a: a + 2).difference
+    assert wrong.origin.op == "AddV2"
+    assert "optimizer" not in str(wrong)
 
 
 def test_soft_suppression_is_named():
@@ -267,24 +267,15 @@ def test_locating_has_a_deadline(monkeypatch):
 
 @pytest.mark.parametrize(
     ("options", "cure"),
-    [
-        ({"stock": True, "opset": 16}, "export with the plugin's version 2"),
-        ({"opset": 16}, "export with the plugin's version 2"),
-        ({"opset": 15}, "export with the plugin's version 2, at opset 16 or newer"),
-    ],
+    [({"stock": True}, "export with the plugin"), ({"opset": 8}, "export with the plugin, at opset 9 or newer")],
 )
 def test_the_cure_heeds_the_opset(options, cure):
-    def function(i, x):
-        return tf.scatter_nd(i[:, None], x, [2])
-
-    model = export(function, INTEGERS, FLOATS, **options)
-    assert verify(tf.function(function), model, inputs={"a": [0, 0], "b": [1, 2]}).difference.origin.cure == cure
+    function = tf.function(lambda x: tf.where(x > 0, tf.sqrt(x), 0.0))
+    assert verify(function, export(function, FLOATS, **options), inputs={"a": [-1]}).difference.origin.cure == cure
 
 
 def test_no_cure_is_named_for_an_export_that_has_it_already():
-    model = export(lambda a: a // 3, INTEGERS, stock=True)
-    model.metadata_props.add(key="tf2onnx_floordiv.opset", value="1")
-    origin = verify(tf.function(lambda a: a // 3), model).difference.origin
+    origin = check(lambda a: a // 3, INTEGERS, exported=lambda a: a // 4).difference.origin
     assert (origin.op, origin.cure) == ("FloorDiv", None)
 
 
@@ -310,6 +301,7 @@ def test_the_workaround_is_named_and_tensorflow_is_the_wrong_side(stock):
 
 def test_the_workaround_is_not_blamed_for_another_fault():
     found = check(formula, INTEGERS, INTEGERS, exported=lambda a, b: a // b + 1, inputs={"a": [-7], "b": [3]})
+    assert "-2" in str(found.difference)
     assert "wrong one" not in str(found.difference)
 
 

@@ -5,7 +5,6 @@ import tf2onnx
 from deep import WIDTH, layers, weights
 from helpers import FLOOR_IS_BROKEN, export
 from sampling import sampled
-from version_2 import V2
 
 from tf2onnx_floordiv import verify
 
@@ -64,7 +63,7 @@ def test_rounding_in_a_recipe_is_not_taken_for_the_bug_that_it_mends(seed):
     def function(x):
         return tf.image.resize(x, [5, 9], "bicubic")
 
-    model = export(function, tf.TensorSpec([None, 8, 6, 3]), **V2)
+    model = export(function, tf.TensorSpec([None, 8, 6, 3]))
     report = verify(tf.function(function, autograph=False), model, seed=seed)
     assert report, report
 

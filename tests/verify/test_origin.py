@@ -5,10 +5,10 @@ import numpy as np
 import onnx
 import pytest
 import tensorflow as tf
+from cases import ROWS
 from deep import WIDTH, around, layers, vision
 from helpers import FLOOR_IS_BROKEN, SAVED, cli, export, golden_export, ints, unnamed
 from sampling import sampled
-from version_2 import ROWS, V2, opset_for
 
 from tf2onnx_floordiv import Error, disabled, verify
 from tf2onnx_floordiv._graph.defaults import index_of
@@ -56,13 +56,13 @@ SHAPES = {
 
 @pytest.mark.parametrize("place", sampled(["alone", "in a network"], "alone"))
 @pytest.mark.parametrize("row", ROWS)
-def test_each_operation_of_version_2_is_found_unaided_and_named(row, place):
+def test_each_operation_is_found_unaided_and_named(row, place):
     op, function, inputs, _ = ROWS[row]
     if FLOOR_IS_BROKEN and row == "half floordiv":
         pytest.skip("verify first finds the runtime's own Floor wrong")
     network, specs = (lambda *x: function(*x), inputs) if place == "alone" else (around(function), [HIDDEN, *inputs])
     shapes = dict(zip("abc"[len(specs) - len(inputs) :], SHAPES.get(row, ())))
-    stock = export(network, *specs, stock=True, opset=opset_for(row))
+    stock = export(network, *specs, stock=True)
     if foreign := foreign_operators(index_of(stock)):
         with pytest.raises(Error, match=f"does not load: ONNX has no operator {foreign[0]}"):
             difference(network, model=stock)
@@ -71,10 +71,10 @@ def test_each_operation_of_version_2_is_found_unaided_and_named(row, place):
     else:
         found = difference(network, model=stock, shapes=shapes)
         assert found.origin, found
-        assert (found.origin.op, found.origin.cure) == (op, "export with the plugin's version 2")
-    # Among huge values, TensorFlow turns a red grey: see the limits of version 2.
+        assert (found.origin.op, found.origin.cure) == (op, "export with the plugin")
+    # Among huge values, TensorFlow turns a red grey: see docs/operations.md.
     ranges = dict.fromkeys(shapes, (0, 255)) if row == "saturation" else None
-    ours = export(network, *specs, opset=opset_for(row), **V2)
+    ours = export(network, *specs)
     assert difference(network, model=ours, shapes=shapes, ranges=ranges) is None
 
 

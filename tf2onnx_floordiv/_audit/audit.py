@@ -8,7 +8,7 @@ from pathlib import Path
 
 import onnx
 
-from .._about import NAME, Error
+from .._about import NAME, SKIPPED_KEY, Error
 from .._graph.files import StrPath, read_model, stamp_of
 from .._graph.index import Index, foreign_operators
 from .._trial.axes import Size
@@ -83,6 +83,8 @@ def _notes(model: onnx.ModelProto, index: Index) -> list[str]:
     notes = []
     if stamp_of(model) is None and any(opset.domain == NAME for opset in model.opset_import):
         notes.append(f"Exported with --extra_opset {NAME} but without the plugin: install it and export again.")
+    if skipped := stamp_of(model, SKIPPED_KEY):
+        notes.append(f"Exported with these ops left to tf2onnx: {skipped}.")
     if not is_from_tf2onnx(model):
         exporter = repr(model.producer_name) if model.producer_name else "unnamed"
         notes.append(f"From another exporter ({exporter}), so its nodes are not judged by tf2onnx's names.")

@@ -16,8 +16,8 @@ import onnx
 from .._about import Error
 from .._graph.external import data_files, gather_external
 from .._graph.index import INTEGER_DTYPES, Index
-from .._ops.division import Hazard
-from .._ops.table import FLOOR_DIV
+from .._ops import FLOOR_DIV
+from .._ops.division.integers import Hazard
 from .._trial import progress
 from .._trial.difference import Difference, compare
 from .._trial.runtime import Runtime, RuntimeFailure

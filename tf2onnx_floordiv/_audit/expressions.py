@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 from typing import NamedTuple
 
+from .._emit.intervals import Interval
 from .._graph.index import INTEGER_DTYPES, Node, Value, remainder_parts
 from .._lower.bounds import Bounds
 from .._lower.dimensions import picked_position
-from .._ops.division import Hazard
-from .._ops.intervals import Interval
+from .._ops.division.integers import Hazard
 from .sites import Site
 
 _MAX_LENGTH = 70  # past it, the longer operand is left out

@@ -10,12 +10,12 @@ import onnx
 from onnx import helper
 
 from .._about import Error
+from .._emit.registry import MIN_OPSET, Operation
 from .._graph.defaults import DEFAULTS_IR_VERSION, index_of
 from .._graph.files import opset_of
 from .._graph.index import Index, Node
 from .._lower.lowering import lower
 from .._lower.marks import describing
-from .._ops.operation import MIN_OPSET, Operation
 from .sites import Site
 
 
@@ -69,5 +69,5 @@ def _become(proto: onnx.NodeProto, operation: Operation | None, division: Node) 
         dtype = division.outputs[0].dtype
         proto.name, proto.op_type = proto.name or division.name, operation.mark
         proto.input[:] = [value.name for value in division.inputs]
-        attributes = describing([dtype] * 2, [dtype], [None] * 2)
+        attributes = describing([dtype] * 2, [dtype])
         proto.attribute.extend(helper.make_attribute(*item) for item in attributes.items())

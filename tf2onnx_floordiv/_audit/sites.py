@@ -9,20 +9,20 @@ from dataclasses import dataclass
 
 from onnx import TensorProto
 
+from .._emit.tape import Tape
+from .._emit.terms import INT32, Term
 from .._graph.index import INTEGER_DTYPES, Index, Node, Value, remainder_parts
 from .._lower.bounds import Bounds
 from .._lower.operands import Operands
 from .._lower.precautions import Precautions
 from .._lower.workaround import Workaround, find_workarounds
 from .._lower.writer import INFIX
-from .._ops.division import Hazard, hazards
-from .._ops.table import FLOOR_DIV, TRUNCATE_DIV
-from .._ops.tape import INT32, Tape, Term
+from .._ops import FLOOR_DIV, TRUNCATE_DIV
+from .._ops.division.integers import Hazard, hazards
 from . import verdicts
-from .corrected import corrected_steps, hiding_steps, is_guarded
 from .verdicts import Verdict
 
-_OURS = re.compile(rf"{INFIX}Div(_\d+)?$")
+_OURS = re.compile(rf"{INFIX}(Div|Mod)(_\d+)?$")
 
 
 @dataclass(eq=False)
@@ -66,13 +66,9 @@ class _SiteFinder:
     """Gives each Div or Mod of one graph its sites, with their verdicts."""
 
     def __init__(self, index: Index, bounds: Bounds, from_tf2onnx: bool) -> None:
-        self._bounds, self._opset, self._from_tf2onnx = bounds, index.opset, from_tf2onnx
+        self._bounds, self._from_tf2onnx = bounds, from_tf2onnx
         self._operands = Operands(Tape(index.opset), bounds, index.nodes)
         self._precautions = Precautions(index, bounds)
-        self._corrected: set[Value] = set()
-        for node in index.nodes:
-            if node.op_type == "Div" and node.outputs[0].dtype in INTEGER_DTYPES and not _OURS.search(node.name):
-                self._corrected |= corrected_steps(node, bounds, index.opset) | hiding_steps(node, bounds, index.opset)
         self._in_workaround: dict[Node | None, Verdict] = {}
         self._workaround_readers: defaultdict[Node, dict[Node, Verdict]] = defaultdict(dict)
         self.wrong_workarounds: dict[Node, Site] = {}  # by the node that gives the result
@@ -102,7 +98,7 @@ class _SiteFinder:
         if dtype not in INTEGER_DTYPES:
             verdict = verdicts.of_float_div(node) if is_div and self._from_tf2onnx else None
             return [Site(node, node, verdict)] if verdict else []
-        if is_div and (_OURS.search(node.name) or node.outputs[0] in self._corrected):
+        if _OURS.search(node.name):
             return [self._corrected_site(node)]
         if is_div and self._from_tf2onnx and (verdict := verdicts.of_broken_remainder(node)):
             return [Site(node, node, verdict)]
@@ -127,11 +123,7 @@ class _SiteFinder:
         may_fuse = self._precautions.open_to_fusion(node, is_remainder) and not _is_made_from(dividend, divisor)
         found = hazards(a, b, floors=True, may_fuse=may_fuse)
         # The runtime widens narrower types before it divides.
-        if Hazard.OVERFLOW in found and (
-            dtype.itemsize < INT32.itemsize or is_guarded(node, self._bounds, self._opset)
-        ):
-            found ^= Hazard.OVERFLOW
-        return found
+        return found & ~Hazard.OVERFLOW if dtype.itemsize < INT32.itemsize else found
 
     def _uses(self, div: Node) -> list[Site]:
         """The workaround's reading of a Div, each remainder, and then whatever else reads the quotient."""

@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 
 from onnx import TensorProto
 
+from .._emit.registry import Operation
 from .._graph.index import INTEGER_DTYPES, Node, remainder_parts
-from .._ops.division import Hazard
-from .._ops.operation import Operation
-from .._ops.table import FLOAT_TRUNCATE_DIV, FLOOR_DIV, TRUNCATE_DIV, TRUNCATE_MOD
+from .._ops import BY_MARK, FLOOR_DIV, TRUNCATE_DIV, TRUNCATE_MOD
+from .._ops.division.integers import Hazard
 
 Status = Literal["safe", "at_risk", "unclear", "compensated"]
 
@@ -96,7 +96,7 @@ def of_float_div(div: Node) -> Verdict | None:
     if any(_is_target_cast(cast, div) for cast in casts):
         return _IN_FLOATS
     if _TRUNCATE_DIV.search(div.name):
-        return Verdict("at_risk", "a TruncateDiv of floats that does not truncate", FLOAT_TRUNCATE_DIV)
+        return Verdict("at_risk", "a TruncateDiv of floats that does not truncate", BY_MARK["ExactFloatTruncateDiv"])
     readers = div.outputs[0].consumers
     is_floored = any(reader.op_type in ("Floor", "Transpose") for reader in readers)
     return _IN_FLOATS if _FLOOR_DIV.search(div.name) and not is_floored else None

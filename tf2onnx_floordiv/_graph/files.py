@@ -15,12 +15,12 @@ from typing import Union
 import onnx
 from google.protobuf.message import DecodeError
 
-from .._about import NAME, VERSION_KEY, Error
+from .._about import NAME, SKIPPED_KEY, Error
 
 StrPath = Union[str, "os.PathLike[str]"]
 MAX_NESTING = 30  # protobuf itself gives up a level or two later
 _MAX_FILE_BYTES = 2**31 - 1  # protobuf's limit
-_OUR_KEYS = (NAME, VERSION_KEY)
+_OUR_KEYS = (NAME, SKIPPED_KEY)
 _TOO_DEEP = f"nests graphs more than {MAX_NESTING} deep"
 
 

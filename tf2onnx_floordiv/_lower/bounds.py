@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from onnx import TensorProto
 
+from .._emit.intervals import Interval
 from .._graph.index import INTEGER_DTYPES, Index, Node, Value
-from .._ops.intervals import Interval
-from .._ops.table import BY_MARK
+from .._ops import BY_MARK
 from .dimensions import Dimensions
 from .marks import operand_types
 from .rules import COUNT, FLOAT_CODES, RULES, Result, of_tensor
@@ -53,7 +53,7 @@ class Bounds:
 
     def _infer(self, node: Node, position: int) -> Interval | None:
         if operation := BY_MARK.get(node.op_type):
-            return operation.bounds[position](*self.of_operands(node))
+            return operation.bounds[position](*self.of_operands(node)) if operation.bounds[position:] else None
         if self._dimensions.is_product(node):
             return COUNT
         rule = RULES.get(node.op_type)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._graph.index import Node, Value
-from .._ops.table import OPERATIONS
+from .._ops import OPERATIONS
 
 _KEEP_POSITIONS = ("Cast", "Identity")
 _QUOTIENTS = ("Div", *(operation.mark for operation in OPERATIONS if operation.divides == "quotient"))

@@ -7,9 +7,9 @@ from typing import Any, Callable
 
 import numpy as np
 
+from .._emit.terms import Array
 from .._graph.index import Node, Value
-from .._ops.table import CASTS, FLOOR_DIV, FLOOR_MOD
-from .._ops.tape import Array
+from .._ops import CASTS, FLOOR_DIV, FLOOR_MOD
 
 _MAX_STEPS = 64
 _KEEP_VALUES = ("Identity", "CastLike", *CASTS, "Reshape", "Squeeze", "Unsqueeze")  # the last three guard a Cast

@@ -4,60 +4,67 @@ from __future__ import annotations
 
 from typing import Callable
 
-import onnx
+from onnx import helper
 
+from .._emit.terms import Term
 from .._graph.index import Index, foreign_operators
-from .._ops.table import BY_MARK, OPERATIONS
+from .._ops import BY_MARK
+from .._ops.casts import may_lose
 from .._warning import warn
+from .bounds import Bounds
 from .lowering import lower
+from .marks import describing
+from .precautions import cast_follows
 
-# The ops that version 2 converts though they have no row, and where it does.
-_WITHOUT_A_ROW = {
-    "Bitcast": "the Bitcast of a sign bit",
-    **dict.fromkeys(("RFFT", "Real", "Imag", "ComplexAbs"), "the parts and the magnitude of an RFFT"),
-    "LookupTableFindV2": "lookups in static tables",
-}
-_HASHING = "For hashing, tf2onnx offers --extra_opset ai.onnx.contrib:1, whose operators need onnxruntime-extensions"
+_HASHING = ". For hashing, tf2onnx offers --extra_opset ai.onnx.contrib:1, whose operators need onnxruntime-extensions"
 _INTEGER_FREE_TARGETS = {"rs5": "Mul", "rs6": "Div"}
 
 
 def finish(
-    graph: onnx.GraphProto,
-    opset: int,
-    fed: list[str],
-    is_target: Callable[[str], bool],
-    version: int,
-    has_made_up_shapes: bool,
+    indexed: Callable[[], Index], lossy_casts: set[str], is_target: Callable[[str], bool], has_guessed_ranks: bool
 ) -> bool:
-    """Warns of the graph's faults and writes its recipes. Returns whether it had any to write."""
-    index = Index(graph, opset, fed)
-    _warn_of_foreign_operators(index, version)
-    if not any(node.op_type in BY_MARK for node in index.nodes):
-        return False
+    """Finishes the graph that `indexed` indexes, in place. Returns whether it had any recipe to write."""
+    index = indexed()
+    _warn_of_foreign_operators(index)
     _warn_of_targets(index, is_target)
     _warn_of_zero_divisors(index)
-    lower(index, has_made_up_shapes)
-    _drop_unused_constants(Index(graph, opset, fed))
+    if _mark_casts(index, lossy_casts):
+        index = indexed()
+    if not any(node.op_type in BY_MARK for node in index.nodes):
+        return False
+    lower(index, has_guessed_ranks)
+    for graph in indexed().graphs:  # ONNX Runtime warns of a constant that a recipe has replaced by a widened copy
+        graph.drop_constants({value.name for value in graph.constants if not value.consumers and not value.is_output})
     return True
 
 
-def _warn_of_foreign_operators(index: Index, version: int) -> None:
-    if not (foreign := [op_type for op_type in foreign_operators(index) if op_type not in BY_MARK]):
-        return
-    sentences = [f"no runtime will load this model, since tf2onnx left TensorFlow's {', '.join(foreign)} in it"]
-    cures = {op_type: op_type for row in OPERATIONS if row.version == 2 for op_type in row.tf_ops} | _WITHOUT_A_ROW
-    if version < 2 and (cured := dict.fromkeys(cures[op_type] for op_type in foreign if op_type in cures)):
-        sentences.append(f"The plugin's version 2 converts {', '.join(cured)}: set TF2ONNX_FLOORDIV=2")
-    if any(op_type.startswith("StringToHashBucket") for op_type in foreign):
-        sentences.append(_HASHING)
-    warn(". ".join(sentences))
+def _mark_casts(index: Index, names: set[str]) -> bool:
+    """Marks those of these Casts that another follows, unless the bounds show that they lose nothing."""
+    casts = [node for node in index.nodes if node.op_type == "Cast" and node.name in names and cast_follows(node)]
+    if not (casts := [node for node in casts if node.inputs[0].dtype]):
+        return False
+    bounds = Bounds(index)
+    for node in casts:
+        codes = node.inputs[0].dtype, node.outputs[0].dtype
+        source, target = map(helper.tensor_dtype_to_np_dtype, codes)
+        if may_lose(Term(source, known=bounds.known(node.inputs[0])), target):
+            node.proto.op_type = "ExactCast"
+            node.proto.attribute.extend(helper.make_attribute(*x) for x in describing(codes[:1], codes[1:]).items())
+    return True
+
+
+def _warn_of_foreign_operators(index: Index) -> None:
+    if foreign := [op_type for op_type in foreign_operators(index) if op_type not in BY_MARK]:
+        advice = _HASHING * any(op_type.startswith("StringToHashBucket") for op_type in foreign)
+        warn(f"no runtime will load this model, since tf2onnx left TensorFlow's {', '.join(foreign)} in it{advice}")
 
 
 def _warn_of_targets(index: Index, is_target: Callable[[str], bool]) -> None:
-    for target in filter(is_target, _INTEGER_FREE_TARGETS):
-        removed = _INTEGER_FREE_TARGETS[target]
-        ops = ", ".join(sorted({BY_MARK[node.op_type].tf_ops[0] for node in index.nodes if node.op_type in BY_MARK}))
-        warn(f"cannot honour target {target}: an exact {ops} needs the integer {removed} that it removes")
+    rows = (BY_MARK[node.op_type] for node in index.nodes if node.op_type in BY_MARK)
+    if ops := ", ".join(sorted({row.tf_ops[0] for row in rows})):
+        for target in filter(is_target, _INTEGER_FREE_TARGETS):
+            removed = _INTEGER_FREE_TARGETS[target]
+            warn(f"cannot honour target {target}: an exact {ops} may need the integer {removed} that it removes")
 
 
 def _warn_of_zero_divisors(index: Index) -> None:
@@ -66,9 +73,3 @@ def _warn_of_zero_divisors(index: Index) -> None:
         divisor = node.inputs[1].array if operation and operation.divides else None
         if divisor is not None and not divisor.all():
             warn(f"node {node.name!r} divides by a constant zero, which fails in TensorFlow too")
-
-
-def _drop_unused_constants(index: Index) -> None:
-    """Drops those that a recipe has replaced by a widened copy, since ONNX Runtime warns of them."""
-    for graph in index.graphs:
-        graph.drop_constants({value.name for value in graph.constants if not value.consumers and not value.is_output})

@@ -2,55 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Container, Iterator, Sequence
 
 import onnx
 
+from .._emit.registry import DivisionContext, Hints, NodeContext
+from .._emit.shaping import with_rank_hidden
+from .._emit.tape import Tape
+from .._emit.terms import Linear, Term
 from .._graph.index import INTEGER_DTYPES, Graph, Index, Node
-from .._ops.linear import Linear
-from .._ops.shaping import with_rank_hidden
-from .._ops.table import BY_MARK
-from .._ops.tape import NodeContext, Tape, Term
+from .._ops import BY_MARK
 from .bounds import Bounds
-from .marks import SHAPE, TRANSPOSED, ranks, result_types
+from .layouts import Layouts
+from .marks import TRANSPOSED, recorded_shapes, result_types
 from .operands import ARITHMETIC, Operands
 from .precautions import Precautions, Source, cast_follows
-from .writer import INFIX, Constants, Writer
+from .writer import INFIX, Constants, Writer, steps_to
 
 
-def lower(index: Index, has_made_up_shapes: bool = False) -> None:
+def lower(index: Index, has_guessed_ranks: bool = False) -> None:
     """Rewrite the indexed graph in place, which leaves the index stale.
 
-    `has_made_up_shapes`: tf2onnx has declared an input without a shape to be a scalar, and runtimes believe it.
+    `has_guessed_ranks`: tf2onnx has declared an input without a shape to be a scalar, and runtimes believe it.
     """
     marked = [graph for graph in index.graphs if any(node.op_type in BY_MARK for node in graph.nodes)]
     if marked:
-        lowering = _Lowering(index, has_made_up_shapes)
+        lowering = _Lowering(index, has_guessed_ranks)
         for graph in marked:
             lowering.rewrite(graph)
-
-
-def right_in_stock(index: Index, questions: Mapping[str, onnx.NodeProto]) -> set[str]:
-    """Of the nodes that these marks would replace, by name, those that tf2onnx provably converts rightly."""
-    operands, right = Operands(Tape(index.opset), Bounds(index), ()), set()
-    for node in index.nodes:
-        if proto := questions.get(node.name):
-            mark = replace(node, proto=proto, op_type=proto.op_type)
-            is_right = BY_MARK[mark.op_type].stock_is_right
-            if is_right and is_right(operands.tape, _stated_context(mark), *operands.of_mark(mark)):
-                right.add(node.name)
-    return right
 
 
 class _Lowering:
     """What the graphs of one model share while their marks are replaced."""
 
-    def __init__(self, index: Index, has_made_up_shapes: bool) -> None:
+    def __init__(self, index: Index, has_guessed_ranks: bool) -> None:
         self._index = index
-        self._has_made_up_shapes = has_made_up_shapes
+        self._has_guessed_ranks = has_guessed_ranks
         self._bounds = Bounds(index)
         self._constants = Constants(index)
+        self._layouts = Layouts(index)
         self._precautions = Precautions(index, self._bounds)
         # By operands, so that a quotient and a remainder still share their Div.
         self._may_fuse = {tuple(node.inputs) for node in index.nodes if self._is_open_to_fusion(node)}
@@ -78,45 +68,31 @@ class _Lowering:
         return bool(divides) and self._precautions.open_to_fusion(node, is_remainder=divides == "remainder")
 
     def _build(self, operands: Operands, mark: Node) -> Sequence[Term]:
-        operation, op, context, terms = (
-            BY_MARK[mark.op_type],
-            operands.tape,
-            self._context(mark),
-            operands.of_mark(mark),
-        )
-        results = operation.results(op, context, terms)
-        if self._has_made_up_shapes and _reads_a_shape(results):
-            terms = [with_rank_hidden(op, x) if rank is None else x for x, rank in zip(terms, context.ranks)]
-            results = operation.results(op, context, terms)
+        operation, context, terms = BY_MARK[mark.op_type], self._context(mark), operands.of_mark(mark)
+        results = operation.results(operands.tape, context, terms)
+        if self._has_guessed_ranks and any(step.op_type == "Shape" for step in steps_to(results)):
+            terms = [with_rank_hidden(operands.tape, x) if rank is None else x for x, rank in zip(terms, context.ranks)]
+            results = operation.results(operands.tape, context, terms)
         return results
 
     def _context(self, mark: Node) -> NodeContext:
-        is_quotient = BY_MARK[mark.op_type].divides == "quotient"
-        return replace(
-            _stated_context(mark),
-            of_sizes=self._precautions.source(mark.outputs[0]) <= Source.SIZES,
-            of_constants=self._precautions.source(mark.outputs[0]) == Source.CONSTANTS,
-            is_strided_length=is_quotient and self._precautions.is_strided_length(mark),
-            may_fuse=tuple(mark.inputs) in self._may_fuse,
+        operation, shapes = BY_MARK[mark.op_type], recorded_shapes(mark)
+        source = self._precautions.source(mark.outputs[0])
+        return NodeContext(
+            attributes={name: mark.attribute(name) for name in operation.attributes},
+            ranks=[None if shape is None else len(shape) for shape in shapes],
+            result_types=result_types(mark),
+            cast_follows=cast_follows(mark),
+            same_shape=self._layouts.same_shape(mark),
+            hints=Hints(shapes, self._layouts.permutation(mark)),
+            division=DivisionContext(
+                of_sizes=source <= Source.SIZES,
+                of_constants=source == Source.CONSTANTS,
+                is_strided_length=operation.divides == "quotient" and self._precautions.is_strided_length(mark),
+                may_fuse=tuple(mark.inputs) in self._may_fuse,
+                transposed=bool(mark.attribute(TRANSPOSED)),
+            ),
         )
-
-
-def _stated_context(mark: Node) -> NodeContext:
-    return NodeContext(
-        attributes={name: mark.attribute(name) for name in BY_MARK[mark.op_type].attributes},
-        ranks=ranks(mark),
-        shape=mark.attribute(SHAPE, ()),
-        result_types=result_types(mark),
-        transposed=bool(mark.attribute(TRANSPOSED)),
-        cast_follows=cast_follows(mark),
-    )
-
-
-def _reads_a_shape(results: Sequence[Term]) -> bool:
-    steps = list(results)
-    for step in steps:
-        steps += [term for term in step.inputs if term not in steps]
-    return any(step.op_type == "Shape" for step in steps)
 
 
 def _merge(operands: Operands, node: Node, replaced: Container[Node | None]) -> Sequence[Term]:
@@ -127,7 +103,7 @@ def _merge(operands: Operands, node: Node, replaced: Container[Node | None]) -> 
     source, dtype = variables[0], INTEGER_DTYPES[node.outputs[0].dtype]
     is_sole_reader = len(source.consumers) == 1 and not source.is_output
     saved = Linear.of(operands.term(source, dtype)).cost if is_sole_reader else 0
-    return [merged.build(operands.tape, dtype)] if merged.cost <= saved else ()
+    return [operands.tape.sum(merged, dtype)] if merged.cost <= saved else ()
 
 
 def _without_unused_arithmetic(protos: list[onnx.NodeProto], graph: Graph) -> list[onnx.NodeProto]:
@@ -139,5 +115,10 @@ def _without_unused_arithmetic(protos: list[onnx.NodeProto], graph: Graph) -> li
     for proto in reversed(protos):
         if needed.intersection(proto.output) or not (proto.op_type in ARITHMETIC or INFIX in proto.name):
             kept.append(proto)
-            needed.update(proto.input)
+            needed.update(_names_read(proto))
     return kept[::-1]
+
+
+def _names_read(proto: onnx.NodeProto) -> Iterator[str]:
+    yield from proto.input
+    yield from (name for attribute in proto.attribute for node in attribute.g.node for name in node.input)

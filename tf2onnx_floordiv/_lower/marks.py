@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
+from typing import Any, Optional
 
 from onnx import helper
 
+from .._emit.terms import DType
 from .._graph.index import RESULT_TYPES, Node
-from .._ops.tape import DType
 
-_OPERAND_TYPES = "operand_types"
-_RANKS = "ranks"
-_UNKNOWN_RANK = -1
-SHAPE = "first_shape"  # see NodeContext
-TRANSPOSED = "transposed"  # see NodeContext
+_OPERAND_TYPES, _SHAPES = "operand_types", "operand_shapes"
+TRANSPOSED = "transposed"  # see DivisionContext
+Shapes = Sequence[Optional[Sequence[int]]]
 
 
-def describing(operands: Sequence[int], results: Sequence[int], ranks: Sequence[int | None]) -> dict[str, list[int]]:
-    """A mark's attributes for the types and ranks that TensorFlow knew, since the graph may not tell them."""
-    known_ranks = [_UNKNOWN_RANK if rank is None else rank for rank in ranks]
-    return {_OPERAND_TYPES: list(operands), RESULT_TYPES: list(results), _RANKS: known_ranks}
+def describing(operands: Sequence[int], results: Sequence[int], shapes: Shapes = ()) -> dict[str, Any]:
+    """A mark's attributes for the types and shapes that TensorFlow knew, since the graph may not tell them."""
+    listed = [shape and list(map(int, shape)) for shape in shapes] or [None] * len(operands)
+    return {_OPERAND_TYPES: list(operands), RESULT_TYPES: list(results), _SHAPES: json.dumps(listed)}
 
 
 def operand_types(mark: Node) -> list[int]:
@@ -30,5 +30,5 @@ def result_types(mark: Node) -> list[DType]:
     return [helper.tensor_dtype_to_np_dtype(code) for code in mark.attribute(RESULT_TYPES)]
 
 
-def ranks(mark: Node) -> list[int | None]:
-    return [None if rank == _UNKNOWN_RANK else rank for rank in mark.attribute(_RANKS)]
+def recorded_shapes(mark: Node) -> Shapes:
+    return list(json.loads(mark.attribute(_SHAPES)))

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 
 from onnx import helper
 
+from .._emit.intervals import Interval
+from .._emit.tape import Tape
+from .._emit.terms import INT32, INT64, DType, Linear, Term
 from .._graph.index import INTEGER_DTYPES, Node, Value
-from .._ops.intervals import Interval
-from .._ops.linear import Linear
-from .._ops.table import CASTS
-from .._ops.tape import INT32, INT64, DType, Tape, Term
+from .._ops import CASTS
 from .bounds import Bounds
 from .marks import operand_types
 
@@ -38,6 +38,7 @@ class Operands:
                 linear = self.sum_of(value.producer, depth + 1) if value.producer and depth < _MAX_DEPTH else None
                 term = Term(dtype, known=self._bounds.known(value), linear=linear)
                 term.was_narrowed = self._was_narrowed(value, dtype)
+                term.has_distinct_rows = any(x.operands("NonZero") for x in value.operands("Transpose"))
             self._terms[value] = term
             self.values.setdefault(term, value)
         return self._terms[value]

@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 from enum import IntEnum
 
+from .._emit.terms import INT32
 from .._graph.index import INTEGER_DTYPES, Index, Node, Value
 from .._graph.sizing import SIZE_INPUTS, WINDOWED, feeding
-from .._ops.table import BY_MARK, CASTS
-from .._ops.tape import INT32
+from .._ops import BY_MARK, CASTS
 from .bounds import Bounds
 
 

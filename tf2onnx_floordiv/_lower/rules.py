@@ -8,9 +8,9 @@ from typing import Callable, NamedTuple, Optional
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
+from .._emit import intervals
+from .._emit.intervals import MAX_DIMENSION, MAX_ELEMENTS, Interval
 from .._graph.index import INTEGER_DTYPES, Node, Value, remainder_parts
-from .._ops import intervals
-from .._ops.intervals import MAX_DIMENSION, MAX_ELEMENTS, Interval
 
 # At old opsets tf2onnx slices, joins and compares integers as floats, so those keep an interval too.
 FLOAT_CODES = (TensorProto.FLOAT, TensorProto.DOUBLE)

@@ -14,17 +14,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._emit.terms import Array
 from .._graph.index import INTEGER_DTYPES, Index, Node, Value
-from .._ops.table import CASTS, FLOOR_DIV, OPERATIONS
-from .._ops.tape import Array
+from .._ops import CASTS, FLOOR_DIV, OPERATIONS
 from .bounds import Bounds
 from .evaluation import evaluate, steps_between
 
 _QUOTIENTS = ("Div", FLOOR_DIV.mark)
-_SELECTS = ("Where", *(row.mark for row in OPERATIONS if "Select" in row.tf_ops))
+_SELECTS = ("Where", *(row.mark for row in OPERATIONS if row.name.startswith("Select")))
 _WRAPPERS = ("Identity", *CASTS)
 # Which operand is a * b, and what the comparison gives where that is not negative.
-_SIGN_TESTS = {"GreaterOrEqual": (0, True), "Less": (0, False), "LessOrEqual": (1, True), "Greater": (1, False)}
+_SIGN_TESTS = {
+    **dict.fromkeys(("GreaterOrEqual", "ExactGreaterEqual"), (0, True)),
+    **dict.fromkeys(("LessOrEqual", "ExactLessEqual"), (1, True)),
+    **dict.fromkeys(("Less", "ExactLess"), (0, False)),
+    **dict.fromkeys(("Greater", "ExactGreater"), (1, False)),
+}
 _MAX_SAMPLED = 7
 _Sample = dict[Value, Array]  # a value for each of a and b
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ import onnx
 from onnx import helper, numpy_helper
 
 from .._about import NAME
+from .._emit.tape import UNFOLDED, array_key
+from .._emit.terms import Array, Body, Term
 from .._graph.index import INTEGER_DTYPES, Index
-from .._ops.tape import UNFOLDED, Array, Term, array_key
 from .operands import Operands
 
 INFIX = "/exact_"  # in the name of every node that we write; audit knows our Div nodes by it
@@ -66,13 +68,46 @@ class Writer:
             for position, result in enumerate(results):
                 self._names.setdefault(result, self._index.fresh_name(f"{name}:{position}") if position else name)
             outputs = [self._names[result] for result in results]
-            nodes.append(helper.make_node(term.op_type, inputs, outputs, name, **_attributes(term)))
+            attributes = _attributes(term)
+            if body := attributes.get("body"):
+                attributes["body"] = self._write_body(body, scope, nodes)
+            nodes.append(helper.make_node(term.op_type, inputs, outputs, name, **attributes))
             self._written.update(results)
         elif value := self._operands.values.get(term):
             return value.name
         elif term.array is not None:
             return self._constants.name(term.array)
         return self._names[term]
+
+    def _write_body(self, body: Body, scope: str, outer: list[onnx.NodeProto]) -> onnx.GraphProto:
+        """The graph of a Loop. The steps that no round changes are appended to `outer`."""
+        varying, inner = set(body.inputs), list[onnx.NodeProto]()
+        self._names.update({term: self._index.fresh_name(f"{scope}{INFIX}state") for term in body.inputs})
+        for step in steps_to(body.outputs):
+            if step in varying or varying.intersection(step.inputs):
+                varying.add(step)
+            self.write(step, scope, inner if step in varying else outer)
+
+        def declared(term: Term, shape: list[int] | None) -> onnx.ValueInfoProto:
+            return helper.make_tensor_value_info(self._names[term], helper.np_dtype_to_tensor_dtype(term.dtype), shape)
+
+        inputs = [declared(term, [] if position < 2 else None) for position, term in enumerate(body.inputs)]
+        return helper.make_graph(inner, "round", inputs, [declared(term, None) for term in body.outputs])
+
+
+def steps_to(results: Iterable[Term]) -> list[Term]:
+    """These terms and all that they depend on, each after its inputs."""
+    ordered: dict[Term, None] = {}
+
+    def visit(term: Term) -> None:
+        if term not in ordered:
+            for x in term.inputs:
+                visit(x)
+            ordered[term] = None
+
+    for result in results:
+        visit(result)
+    return list(ordered)
 
 
 def _attributes(term: Term) -> dict[str, Any]:

@@ -5,9 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import onnx
 
-from .._ops.operation import Operation
-from .._ops.table import OPERATIONS
+from .._about import SKIPPED_KEY, VERSION
+from .._emit.registry import Operation
+from .._graph.files import opset_of, stamp_of
+from .._lower.writer import INFIX
+from .._ops import OPERATIONS
 from .._trial.difference import Origin, briefly, first_index
 from .._trial.signature import show_shape
 from .alignment import wrong_elements
@@ -18,7 +22,7 @@ from .origin import Fault
 # TensorFlow's names for the operands of an element-wise op, and the other ops that use them.
 _ELEMENT_WISE_OPERANDS = {"x", "y", "features", "condition", "t", "e"}
 _NOT_ELEMENT_WISE = ("BatchMatMul", "Unique", "InvertPermutation")
-_CURES = {1: "export with the plugin", 2: "export with the plugin's version 2"}
+_CURE = "export with the plugin"
 
 
 def operation_at(fault: Fault, frozen: Frozen, matching: Matching) -> Operation | None:
@@ -29,16 +33,26 @@ def operation_at(fault: Fault, frozen: Frozen, matching: Matching) -> Operation 
         return None
     # A division of no elements can only fail, on a zero divisor, and the plugin's does so too.
     rows = (row for row in OPERATIONS if op.type in row.tf_ops and (fault.expected.size or not row.divides))
-    return next((row for row in rows if np.dtype(op.inputs[row.typed_by].dtype.as_numpy_dtype) in row.types), None)
+    return next((row for row in rows if _dtype(op, row) in row.types), None)
 
 
-def cure(operation: Operation | None, version: int, opset: int) -> str | None:
-    """The advice for a model of this opset that was made with this version of the plugin, or with 0."""
+def cure(operation: Operation | None, op: Any, model: onnx.ModelProto) -> str | None:
+    """The advice for a fault at this op, unless its recipe is what the model already has."""
     if operation is None:
         return None
-    if opset < operation.least_opset:
-        return f"{_CURES[operation.version]}, at opset {operation.least_opset} or newer"
-    return _CURES[operation.version] if version < operation.version else None
+    if opset_of(model) < operation.least_opset:
+        return f"{_CURE}, at opset {operation.least_opset} or newer"
+    if op.type in (stamp_of(model, SKIPPED_KEY) or "").split(","):
+        return f"{_CURE}, and do not skip {op.type}"
+    given = {name: op.get_attr(name) for name in operation.attributes if name in op.node_def.attr}
+    is_stocks = operation.stock_serves(opset_of(model), _dtype(op, operation), given)
+    has_recipe = any(f"{op.name}{INFIX}" in node.name for node in model.graph.node)
+    is_ours = stamp_of(model) == VERSION and operation.name == "Cast"  # which mostly needs no steps of its own
+    return None if is_stocks or has_recipe or is_ours else _CURE
+
+
+def _dtype(op: Any, row: Operation) -> Any:
+    return np.dtype(op.inputs[row.typed_by].dtype.as_numpy_dtype)
 
 
 def describe(fault: Fault, frozen: Frozen, cure: str | None) -> Origin:

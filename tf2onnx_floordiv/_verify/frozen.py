@@ -38,9 +38,6 @@ class Frozen(Reference):
     def tensor(self, name: str) -> Tensor:
         return self.graph.get_tensor_by_name(name)
 
-    def freeze(self) -> Frozen:
-        return self
-
     def run(self, arrays: Sequence[Array], seconds: float | None) -> list[Array]:
         return list(self.read(self.output_spellings[0], self.feeds(arrays), seconds).values())
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._about import Error
-from .._captures import restoring_captures
 from .._trial.search import Rejected
 from .._trial.signature import Array, Spec
 from .frozen import Frozen
@@ -54,11 +53,11 @@ class Function(Reference):
         return [as_array(t.numpy()) for t in tf.nest.flatten(results, expand_composites=True) if t is not None]
 
     def freeze(self) -> Frozen:
+        """The graph that tf2onnx converts."""
         from tf2onnx import tf_loader
 
         inputs, outputs = self.input_spellings[-1], self.output_spellings[-1]
-        with restoring_captures(self._function):
-            graph_def, tables = tf_loader.from_trackable(self._owner, self._function, inputs, outputs, False)
+        graph_def, tables = tf_loader.from_trackable(self._owner, self._function, inputs, outputs, False)
         return Frozen(graph_def, inputs, outputs, tables)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from .._about import summary
 from .._trial.difference import Mismatch, magnitude
 from .._trial.search import Rejected
 from .._trial.signature import Array, Spec
-from .reference import NoOrigin, Reference, as_array, import_tensorflow
+from .reference import Reference, as_array, import_tensorflow
 
 _PLAIN_KERNELS, _DEFAULT_KERNELS = "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "AUTO"  # the second has XNNPACK
 _DRAWS = 32
@@ -51,9 +51,6 @@ class Lite(Reference):
             return [_result(interpreter, details) for details in interpreter.get_output_details()]
         except (RuntimeError, ValueError) as error:
             raise Rejected(summary(error)) from None
-
-    def freeze(self) -> NoReturn:
-        raise NoOrigin("a TFLite model has no TensorFlow graph to match against")
 
     def within_own_spread(self, arrays: Sequence[Array], position: int, mismatch: Mismatch) -> Array:
         """Marks those within the range of TFLite's own answers, widened each way by that range and by one step."""

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._about import Error, missing, summary
 from .._trial.difference import Mismatch
 from .._trial.signature import Array, Spec, is_supported
-
-if TYPE_CHECKING:
-    from .frozen import Frozen
 
 
 class NoOrigin(Exception):
@@ -34,10 +31,6 @@ class Reference(ABC):
     @abstractmethod
     def run(self, arrays: Sequence[Array], seconds: float | None) -> list[Array]:
         """The outputs. Raises Rejected, also after `seconds`, because a made-up input can keep a loop from ending."""
-
-    @abstractmethod
-    def freeze(self) -> Frozen:
-        """The graph that tf2onnx converts. Raises NoOrigin if there is none."""
 
     def within_own_spread(self, arrays: Sequence[Array], position: int, mismatch: Mismatch) -> Array:
         """Marks the elements of a quantized output that lie within the spread of this side's own answers."""

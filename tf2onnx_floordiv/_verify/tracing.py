@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 
-from .._about import VERSION_KEY, summary
-from .._graph.files import stamp_of
+from .._about import summary
+from .._emit.registry import Operation
 from .._graph.index import Index
-from .._ops.operation import Operation
 from .._trial import progress
 from .._trial.difference import NOISE, Origin
 from .._trial.probes import Probes
@@ -22,6 +21,7 @@ from .._trial.signature import Array
 from .alignment import wrong_elements
 from .describing import cure, describe, operation_at
 from .frozen import Frozen
+from .function import Function
 from .matching import Matching
 from .origin import Fault, Locator, NoFault
 from .pair import Outcome, Pair
@@ -127,16 +127,16 @@ class Tracer:
     def _described(self, fault: Fault) -> Located:
         frozen = self.frozen()
         operation = operation_at(fault, frozen, self._matching)
-        made_with = stamp_of(self._model, VERSION_KEY) or ""
-        advice = cure(operation, int(made_with) if made_with.isdecimal() else 0, self._index.opset)
+        advice = cure(operation, frozen.tensor(fault.tensor).op, self._model)
         return Located(describe(fault, frozen, advice), None, fault, operation)
 
     @functools.cached_property
     def _frozen_or_reason(self) -> Frozen | str:
+        source = self._pair.reference
+        if not isinstance(source, Function):
+            return source if isinstance(source, Frozen) else "a TFLite model has no TensorFlow graph to match against"
         try:
-            return self._pair.reference.freeze()
-        except NoOrigin as reason:
-            return str(reason)
+            return source.freeze()
         except Exception as error:  # tf2onnx has no common class for a graph that it cannot freeze
             return f"TensorFlow's graph cannot be frozen ({summary(error)})"
 

@@ -1,0 +1,49 @@
+"""Has from_function treat what a function captures as the SavedModel loader does: as constants and tables."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from typing import Any, Callable
+
+from .._switch import enabled
+
+_lock = threading.RLock()  # held while a function lacks its tables
+_thread = threading.local()
+
+
+def freeze(
+    stock: Callable[..., Any], func: Any, input_names: list[str], output_names: list[str], large_model: bool = False
+) -> Any:
+    if enabled() and not getattr(_thread, "is_reading_tables", False):
+        with _lock:
+            captured = {tensor.name for tensor in func.graph.internal_captures}
+            variables = {id(variable.handle) for variable in func.graph.variables}
+            has_tables = any(x.dtype.name == "resource" and id(x) not in variables for x in func.captured_inputs)
+        input_names[:] = [name for name in input_names if name not in captured]  # the caller goes on with this list
+        if has_tables:
+            from_trackable = sys.modules["tf2onnx.tf_loader"].from_trackable
+            graph_def, _thread.tables = from_trackable(None, func, input_names, output_names, large_model)
+            return graph_def
+    return stock(func, input_names, output_names, large_model)
+
+
+def take_tables() -> dict[bytes, Any]:
+    """The keys and values of each table, by shared name, in the function that this thread has just frozen."""
+    return dict(vars(_thread).pop("tables", {}))
+
+
+def read_tables(stock: Callable[..., Any], trackable: Any, concrete_func: Any, *args: Any, **kwargs: Any) -> Any:
+    """tf2onnx takes the tables out of the function, and puts them back only on TensorFlow 2.12 and older."""
+    with _lock:
+        captures: Any = getattr(concrete_func.graph, "function_captures", None)
+        held = [captures.by_val_internal, captures.by_val_external] if hasattr(captures, "by_val_internal") else []
+        before, inputs = [dict(entries) for entries in held], list(concrete_func._captured_inputs)
+        _thread.is_reading_tables = True
+        try:
+            return stock(trackable, concrete_func, *args, **kwargs)
+        finally:
+            _thread.is_reading_tables, concrete_func._captured_inputs = False, inputs
+            for entries, saved in zip(held, before):
+                entries.clear()
+                entries.update(saved)

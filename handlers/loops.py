@@ -1,0 +1,90 @@
+"""Finds a TensorArray that a loop does not fill in order. tf2onnx ignores the index, and stacks what is written."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from typing import Any, Callable, NamedTuple
+
+from .conversion import Conversion, conversion_of
+from .ranks import is_function
+
+_MAX_DEPTH = 6
+Expression = tuple[Any, ...]  # ("input", position), ("constant", value), ("tensor", name), or an op and its operands
+_ZERO, _ONE = ("constant", 0), ("constant", 1)
+
+
+class _Summary(NamedTuple):
+    """What a loop's body or condition computes from its inputs."""
+
+    outputs: list[Expression]
+    writes: list[tuple[Expression, Expression]]  # the list, and the index
+
+
+def summarize(ctx: Any, conversion: Conversion) -> None:
+    """Notes this for a function's Graph, whose ops are converted before the loop that calls it is seen."""
+    if is_function(ctx):
+        read, writes = _reader(ctx), (node.input for node in ctx.get_nodes() if node.type == "TensorListSetItem")
+        indexed = [(read(inputs[0]), read(inputs[1])) for inputs in writes]
+        conversion.loop_bodies[ctx.graph_name] = _Summary(list(map(read, ctx.outputs)), indexed)
+
+
+def difference(ctx: Any, loop: Any) -> str | None:
+    """What may go wrong in a While node, unless each list is written at 0, 1, 2 and so on up to its size."""
+    bodies = conversion.loop_bodies if (conversion := conversion_of(ctx)) else {}
+    body, condition = (bodies.get(loop.get_attr_str(name)) for name in ("body", "cond"))
+    initial = list(map(_reader(ctx), loop.input))
+
+    def outside(expression: Expression) -> Expression:
+        return initial[expression[1]] if expression[0] == "input" else expression
+
+    def counts_rounds(index: Expression) -> bool:
+        steps = [(op, *pair) for op in ("Add", "AddV2") for pair in ((index, _ONE), (_ONE, index))]
+        return index[0] == "input" and outside(index) == _ZERO and body is not None and body.outputs[index[1]] in steps
+
+    if body is None or condition is None:
+        return None
+    for target, index in body.writes:
+        # Older TensorFlow passes a growing list through an If first.
+        origins = map(outside, target[1:] if target[0].endswith("If") else [target])
+        size = next((made[2] for made in origins if made[0] == "TensorListReserve"), None)
+        if (index, size) == (_ZERO, _ONE):  # as Keras keeps the last step of an RNN
+            continue
+        if size is None or not counts_rounds(index):
+            return "stacks a TensorArray in the order of the writes, and these are not known to go to 0, 1, 2 and so on"
+        tests = list(_conjuncts(condition.outputs[0]))
+        limits = [outside(test[2]) for test in tests if test[0] == "Less" and counts_rounds(test[1])]
+        if size != _ZERO and (len(limits) < len(tests) or not _is_least(size, limits)):
+            return "stacks only what was written to a TensorArray, and the loop is not known to fill it"
+    return None
+
+
+def _is_least(size: Expression, limits: list[Expression]) -> bool:
+    numbers = [limit[1] for limit in limits if limit[0] == size[0] == "constant"]
+    return size in limits and all(number >= size[1] for number in numbers)
+
+
+def _conjuncts(test: Expression) -> Iterator[Expression]:
+    if test[0] == "LogicalAnd":
+        yield from (part for operand in test[1:] for part in _conjuncts(operand))
+    else:
+        yield test
+
+
+def _reader(ctx: Any) -> Callable[[str], Expression]:
+    """Reads values as expressions. Each is built once, since a tree of them may be exponentially large."""
+
+    @functools.cache
+    def read(name: str, depth: int = _MAX_DEPTH) -> Expression:
+        node = ctx.get_node_by_output(name)
+        if name in ctx.input_names:
+            return "input", ctx.input_names.index(name)
+        if node is not None and node.type == "Identity":
+            return read(node.input[0], depth)
+        if node is not None and node.is_const() and list(node.get_attr("value").t.dims) in ([], [1]):
+            return "constant", node.get_tensor_value()
+        if node is None or not depth or not node.input or len(node.output) > 1:
+            return "tensor", name
+        return node.type, *(read(operand, depth - 1) for operand in node.input)
+
+    return read

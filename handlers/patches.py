@@ -1,0 +1,79 @@
+"""Every name of tf2onnx's that the plugin replaces. Each replacement gets the original as its first argument."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from types import CodeType
+from typing import Any, Callable
+
+from .._about import unsupported
+from . import bfloat16, captures, conversion, inlining, lookups, marking, optimizers, saving, steps
+
+# The owner, the name, and the replacement. All are inner functions, so it does not matter under which name a script
+# has imported tf2onnx's entry points, or who has wrapped them.
+PATCHES: tuple[tuple[str, Any, Callable[..., Any]], ...] = (
+    ("tf_loader", "from_function", captures.freeze),
+    ("tf_loader", "from_trackable", captures.read_tables),
+    ("tf_loader", "tf_optimize", inlining.optimize),
+    ("tf_utils", "map_tf_dtype", bfloat16.map_type),
+    ("tfonnx", "graphs_from_tf", lookups.read_with_shapes),
+    ("tfonnx", "process_graphs", conversion.convert),
+    ("tfonnx", "tensorflow_onnx_mapping", marking.map_nodes),
+    ("optimizer:ReshapeOptimizer", "_optimize_reshape", optimizers.spare_outputs),
+    ("optimizer.back_to_back_optimizer:_func_map", ("Cast",), optimizers.spare_lossy_casts),
+    ("graph:Graph", "make_graph", saving.write_recipes),
+    ("graph:Graph", "make_model", saving.stamp),
+    ("graph:Graph", "get_shape", steps.shape),
+    ("graph:Graph", "get_dtype", steps.dtype),
+)
+# What we call besides.
+_NEEDS = {"tf_loader": ("tf_reload_graph",), "graph:Graph": ("input_names", "get_rank", "is_target")}
+_PATCHED = "_tf2onnx_floordiv"
+
+
+def install() -> None:
+    """Applies all patches, or raises Error and applies none."""
+    for path, name, _ in PATCHES:
+        _member(path, name)
+        if ":" not in path and not _is_called(_owner(path), name):
+            raise unsupported(f"a call of {path}.{name}")
+    for path, names in _NEEDS.items():
+        for name in names:
+            _member(path, name)
+    for path, name, replacement in PATCHES:
+        owner, stock = _owner(path), _member(path, name)
+        if not hasattr(stock, _PATCHED):
+            put = owner.__setitem__ if isinstance(owner, dict) else functools.partial(setattr, owner)
+            put(name, _patched(stock, replacement))
+
+
+def _owner(path: str) -> Any:
+    module_name, _, member = path.partition(":")
+    module = sys.modules.get(f"tf2onnx.{module_name}")
+    return getattr(module, member, None) if member else module
+
+
+def _member(path: str, name: Any) -> Any:
+    owner = _owner(path)
+    found = owner.get(name) if isinstance(owner, dict) else getattr(owner, str(name), None)
+    if found is None:
+        raise unsupported(f"{path.replace(':', '.')}.{name}")
+    return found
+
+
+def _is_called(module: Any, name: str) -> bool:
+    """Whether a function in the module's own code uses this name. Its members may be another library's by now."""
+    if not hasattr(module.__loader__, "get_code"):
+        return True  # there is no telling
+    functions = (x for x in module.__loader__.get_code(module.__name__).co_consts if isinstance(x, CodeType))
+    return any(name in code.co_names and code.co_name != name for code in functions)
+
+
+def _patched(stock: Callable[..., Any], replacement: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(stock)
+    def patched(*args: Any, **kwargs: Any) -> Any:
+        return replacement(stock, *args, **kwargs)
+
+    setattr(patched, _PATCHED, True)
+    return patched

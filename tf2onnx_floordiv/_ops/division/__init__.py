@@ -1,0 +1,1 @@
+"""The recipes of division. docs/recipes.md says why each step holds."""

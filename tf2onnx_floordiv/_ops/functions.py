@@ -1,0 +1,92 @@
+"""The recipes of element-wise functions for which ONNX has no operator."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from .._emit.registry import NodeContext, recipe
+from .._emit.shaping import clip, concat, cut, filled, narrowed, sizes, widened
+from .._emit.tape import Tape
+from .._emit.terms import FLOAT32, FLOAT64, FLOATS, INDICES, INT32, INT64, Term
+
+_ERFC_REACH, _ERFC_DEGREE = 26.0, 24  # past that reach it is below 1e-295
+
+
+@recipe("Erfc", types=FLOATS, least_opset=9)
+def erfc(op: Tape, context: NodeContext, x: Term) -> Term:
+    """1 - erf(x). ONNX Runtime has no Erf for float64, which gets the fitted tail, mirrored for a negative x."""
+    wide = widened(op, x)
+    one = op.constant(1, wide.dtype)
+    if x.dtype != FLOAT64:
+        return narrowed(op, context, op("Sub", one, op("Erf", wide)), x.dtype)
+    tail, negative = _erfc_tail(op, op("Abs", x)), op.cast(op("Less", x, op.constant(0, FLOAT64)), FLOAT64)
+    return op("Add", tail, op("Mul", op("Add", negative, negative), op("Sub", one, tail)))
+
+
+def _erfc_tail(op: Tape, z: Term) -> Term:
+    """erfc(z) for z >= 0, as t * exp(p(t) - z * z), where t = 2 / (2 + z) and p is a Chebyshev fit."""
+
+    def exponent(t: float) -> float:
+        return math.log(math.erfc(2 / t - 2) / t) + (2 / t - 2) ** 2
+
+    fit = np.polynomial.Chebyshev.interpolate(np.vectorize(exponent), _ERFC_DEGREE, [2 / (2 + _ERFC_REACH), 1])
+    two, offset, scale = (op.constant(number, FLOAT64) for number in (2, *fit.mapparms()))
+    t = op("Div", two, op("Add", two, z))
+    total, *coefficients = (op.constant(c, FLOAT64) for c in np.polynomial.chebyshev.cheb2poly(fit.coef)[::-1])
+    for coefficient in coefficients:
+        total = op("Add", op("Mul", total, op("Add", op("Mul", t, scale), offset)), coefficient)
+    return op("Mul", t, op("Exp", op("Sub", total, op("Mul", z, z))))
+
+
+@recipe("Log1p", types=FLOATS)
+def log1p(op: Tape, context: NodeContext, x: Term) -> Term:
+    """log(u) - (u - 1 - x) / u, with u = 1 + x. The second term undoes the rounding of u, and is 0 far from 0."""
+    wide = widened(op, x)
+    one, near = op.constant(1, wide.dtype), clip(op, wide, -0.5, 1)
+    u = op("Add", near, one)
+    rounding = op("Div", op("Sub", op("Sub", u, one), near), u)
+    return narrowed(op, context, op("Sub", op("Log", op("Add", wide, one)), rounding), x.dtype)
+
+
+@recipe("Expm1", types=FLOATS)
+def expm1(op: Tape, context: NodeContext, x: Term) -> Term:
+    """u - 1 + u * (x - log(u)), with u = exp(x). The last term undoes the rounding of u, and is left out far from 0."""
+    wide = widened(op, x)
+    near = clip(op, wide, -0.5, 0.5)
+    u, is_near = op("Exp", near), op.cast(op("Equal", near, wide), wide.dtype)
+    rounding = op("Mul", op("Mul", u, op("Sub", near, op("Log", u))), is_near)
+    plain = op("Sub", op("Exp", wide), op.constant(1, wide.dtype))
+    return narrowed(op, context, op("Add", plain, rounding), x.dtype)
+
+
+@recipe("SignBit", types=(FLOAT32,), least_opset=7)  # no op of TensorFlow's: see handlers/idioms.py
+def sign_bit(op: Tape, context: NodeContext, x: Term) -> Term:
+    """x + 1 / x < 0, which holds for -0 too."""
+    return op("Less", op("Add", x, op("Div", op.constant(1, x.dtype), x)), op.constant(0, x.dtype))
+
+
+@recipe("Bucketize", types=(FLOAT32, FLOAT64, *INDICES), attributes=("boundaries",))
+def bucketize(op: Tape, context: NodeContext, x: Term) -> Term:
+    """The number of boundaries, less those above x. A binary search finds one bit of that count in each step.
+
+    As in TensorFlow, an integer is compared as a float32.
+    """
+    boundaries, x = context.attributes["boundaries"] or [], op.cast(x, FLOAT64 if x.dtype == FLOAT64 else FLOAT32)
+    bits = max(len(boundaries), 1).bit_length()
+    descending = [*boundaries[::-1], *[-np.inf] * (2**bits - 1 - len(boundaries))]
+    above = op.constant(0, INT32)
+    for bit in reversed(range(bits)):
+        middles = op.constant(descending[2**bit - 1 :: 2 ** (bit + 1)], x.dtype)
+        above = op("Add", op("Add", above, above), op.cast(op("Less", x, op("Gather", middles, above)), INT32))
+    return op("Sub", op.constant(len(boundaries), INT32), above)
+
+
+@recipe("BroadcastArgs", types=INDICES)
+def broadcast_args(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
+    """The shape that two shapes broadcast to. Each gets as many leading ones as the other is long."""
+    lengths = op("Shape", a), op("Shape", b)
+    left, right = (concat(op, filled(op, n, 1, INT64), op.cast(x, INT64)) for x, n in zip((a, b), lengths[::-1]))
+    merged = op("Where", op("Equal", left, sizes(op, 1)), right, left)
+    return op.cast(cut(op, merged, op("Where", op("Less", *lengths), *lengths)), a.dtype)

@@ -1,0 +1,100 @@
+"""The recipes of resizing. They find each source pixel in float32, in TensorFlow's order of steps."""
+
+from __future__ import annotations
+
+import functools
+
+from .._emit.intervals import first
+from .._emit.registry import NodeContext, recipe
+from .._emit.shaping import concat, count_up_to, reduce, reshape, runs_of, size_of, sizes
+from .._emit.tape import Tape
+from .._emit.terms import FLOAT32, INT32, INT64, NUMBERS, Term
+
+MANY_CHANNELS = 8  # from here on, a Gather of whole pixels is faster than one of single values
+_CUBIC_STEPS = 1024  # TensorFlow looks its weights up in a table of this many steps between two pixels
+_AROUND = [-1, 0, 1, 2]
+_resize = functools.partial(recipe, types=NUMBERS, attributes=("align_corners", "half_pixel_centers"))
+
+
+@_resize("ResizeNearestNeighbor", bounds=(first,))
+def nearest(op: Tape, context: NodeContext, image: Term, size: Term) -> Term:
+    """The pixel at floor(position), or with align_corners at the nearest position."""
+
+    def sources(axis: int) -> Term:
+        positions, last = _positions(op, context, size_of(op, image, axis), op("Gather", size, sizes(op, axis - 1)))
+        rounded = op("Add", positions, op.constant(0.5, FLOAT32)) if context.attributes["align_corners"] else positions
+        return op.cast(op("Min", rounded, last), INT32)
+
+    batch, height, width, channels = (size_of(op, image, [axis]) for axis in range(4))
+    rows = op("Mul", reshape(op, sources(1), [-1, 1]), op.cast(width, INT32))
+    if context.hints.size(3) >= MANY_CHANNELS:
+        pixels = op("Reshape", image, concat(op, batch, op("Mul", height, width), channels))
+        return op("Gather", pixels, op("Add", rows, sources(2)), axis=1)
+    depth = op.cast(channels, INT32)
+    in_row = op("Add", op("Mul", reshape(op, sources(2), [-1, 1]), depth), count_up_to(op, depth))
+    in_image = reshape(op, op("Add", op("Mul", rows, depth), reshape(op, in_row, [-1])), [1, -1])
+    cells = op("Expand", in_image, concat(op, batch, sizes(op, [1])))
+    values = op("GatherElements", op("Flatten", image, axis=1), cells, axis=1)
+    return op("Reshape", values, concat(op, batch, op.cast(size, INT64), channels))
+
+
+@_resize("ResizeBicubic")
+def bicubic(op: Tape, context: NodeContext, image: Term, size: Term) -> Term:
+    """Four pixels along each axis in turn. With half-pixel centres, those outside the image get no weight."""
+    result = op.cast(image, FLOAT32)
+    for axis in (1, 0):
+        turned = op("Transpose", result, perm=[0, 2, 1, 3])
+        result = _cubic_rows(op, context, turned, op("Gather", size, sizes(op, axis)))
+    return result
+
+
+def _cubic_rows(op: Tape, context: NodeContext, image: Term, count: Term) -> Term:
+    """Resizes axis 1. The new rows that lie between the same old ones come from one small MatMul of those four."""
+    is_centred = context.attributes["half_pixel_centers"]
+    positions, last = _positions(op, context, size_of(op, image, 1), count)
+    positions = op("Sub", positions, op.constant(0.5, FLOAT32)) if is_centred else positions
+    before = op("Floor", positions)
+    weights = _cubic_weights(op, reshape(op, op("Sub", positions, before), [-1, 1]), -0.5 if is_centred else -0.75)
+    wanted = op("Add", reshape(op, before, [-1, 1]), op.constant(_AROUND, FLOAT32))
+    inside = held(op, wanted, last)
+    if is_centred:
+        weights = op("Mul", weights, op.cast(op("Equal", wanted, inside), FLOAT32))
+        weights = op("Div", weights, reduce(op, "ReduceSum", weights, 1, keepdims=True))
+
+    runs = runs_of(op, op.cast(before, INT32))
+    longest = reduce(op, "ReduceMax", op("Sub", runs.ends, runs.starts), 0)
+    members = op("Add", reshape(op, runs.starts, [-1, 1]), count_up_to(op, longest))
+    weights = op("Gather", concat(op, weights, weights), members)  # the last run may reach past the end
+    batch, height, width, channels = (size_of(op, image, [axis]) for axis in range(4))
+    rows = op("Reshape", image, concat(op, batch, height, op("Mul", width, channels)))
+    mixed = op("MatMul", weights, op("Gather", rows, op("Gather", op.cast(inside, INT32), runs.starts), axis=1))
+    mixed = op("Reshape", mixed, concat(op, batch, reshape(op, op("Size", members), [1]), width, channels))
+    return op("Gather", mixed, op("Add", op("Mul", runs.numbers, longest), runs.offsets), axis=1)
+
+
+def _positions(op: Tape, context: NodeContext, old: Term, new: Term) -> tuple[Term, Term]:
+    """Where each new pixel lies among the old ones, and the last of those."""
+    old, new, steps = (op.cast(x, FLOAT32) for x in (old, new, count_up_to(op, new)))
+    one = op.constant(1, FLOAT32)
+    last = op("Sub", old, one)
+    if context.attributes["align_corners"]:
+        old, new = last, op("Max", op("Sub", new, one), one)
+    if context.attributes["half_pixel_centers"]:
+        steps = op("Add", steps, op.constant(0.5, FLOAT32))
+    # Abs keeps ONNX Runtime from turning steps * (1 / new) into steps / new.
+    return op("Mul", steps, op("Abs", op("Div", old, new))), last
+
+
+def held(op: Tape, positions: Term, last: Term) -> Term:
+    return op("Min", op("Max", positions, op.constant(0, FLOAT32)), last)
+
+
+def _cubic_weights(op: Tape, fraction: Term, a: float) -> Term:
+    """Keys' kernel at the four pixels around a position. It is computed, since quantizing tools would round a table."""
+    steps = op.constant(_CUBIC_STEPS, FLOAT32)
+    t = op("Abs", op("Sub", op("Div", op("Round", op("Mul", fraction, steps)), steps), op.constant(_AROUND, FLOAT32)))
+    near, far = [a + 2, -a - 3, 0, 1], [a, -5 * a, 8 * a, -4 * a]
+    weights, *coefficients = (op.constant([y, x, x, y], FLOAT32) for x, y in zip(near, far))
+    for coefficient in coefficients:
+        weights = op("Add", op("Mul", weights, t), coefficient)
+    return weights
