@@ -30,7 +30,7 @@ def export(function: Callable[..., Any], specs: Sequence[Any], stock: bool = Fal
 def runner(model: onnx.ModelProto, feeds: dict[str, Any]) -> Callable[[], Any]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    options.log_severity_level = 3
+    onnxruntime.set_default_logger_severity(3)
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
     return lambda: session.run(None, feeds)
 

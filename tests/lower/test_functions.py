@@ -90,7 +90,7 @@ def resizings(channels=2):
     return [*cases, [cases[0][0][:0], ints(2, 2)]]
 
 
-@pytest.mark.parametrize("channels", [2, 9])
+@pytest.mark.parametrize("channels", [2, 12])
 @pytest.mark.parametrize("mode", MODES, ids=str)
 def test_nearest_pixels(mode, channels):
     resize, specs = tf.compat.v1.image.resize_nearest_neighbor, [tf.TensorSpec([None] * 3 + [channels]), ints(1)]
@@ -112,7 +112,7 @@ def test_bicubic(mode):
     assert_close(lambda x: tf.compat.v1.image.resize_bicubic(x, [3, 7], **mode), [x], specs=fixed, atol=4e-4)
 
 
-@pytest.mark.parametrize("channels", [3, 9])
+@pytest.mark.parametrize("channels", [3, 64])
 @pytest.mark.parametrize("method", ["bilinear", "nearest"])
 def test_crops(method, channels):
     boxes = f32([[0, 0, 1, 1], [1, 1, 0, 0], [0.5] * 4, *RANDOM.uniform(-0.3, 1.3, (40, 4))])

@@ -161,6 +161,7 @@ def test_one_hot(values, index_type):
     cases = [[indices, depth], [indices, np.array(0, np.int32)], [indices[:0], depth]]
     check(function, *cases, opset=11)
     vector = indices.ravel()
+    check(lambda i: [tf.one_hot(i, n, *values, axis) for n, axis in ((5, 1), (2049, -1))], [indices], [indices[:0]])
     check(lambda i: tf.one_hot(i, 5, *values, axis=0), [vector], stock_fails=False)
     check(lambda i: tf.one_hot(i, 5, *values), [vector], [vector[:0]])
 

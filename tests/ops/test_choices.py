@@ -48,7 +48,7 @@ def test_a_cheap_form_ends_where_its_bounds_do():
 
     assert [sorts_floats(between(-n, 0)) for n in (WHOLE, WHOLE + 1)] == [True, False]
     assert ["Clip" in steps("LeftShift", anything("i4"), between(0, n)) for n in (31, 32)] == [False, True]
-    assert ["Where" in one_hot(between(*ends)) for ends in ((0, 5), (0, 6), (-1, 5))] == [False, True, True]
+    assert ["Where" in one_hot(between(*ends)) for ends in ((0, 4), (0, 5), (-1, 4))] == [False, True, True]
     branches = ((constant(1, "f4"), constant(x, "f4")) for x in (0, np.inf))
     assert ["Where" in steps("SelectV2", anything("bool"), *pair) for pair in branches] == [False, True]
     scatters = ((constant([[0, 1], [1, 0], [1, n]]), anything("f4"), constant([2, 2])) for n in (1, 0))

@@ -3,43 +3,48 @@
 from __future__ import annotations
 
 from .._emit.registry import NodeContext, recipe
-from .._emit.shaping import concat, count_up_to, filled, reshape, reshape_exactly, size_of, sizes
+from .._emit.shaping import concat, count_up_to, filled, reshape, size_of, sizes
 from .._emit.tape import Tape
-from .._emit.terms import FLOAT32, INT32, NUMBERS, Term
-from .resizing import MANY_CHANNELS, held
+from .._emit.terms import FLOAT32, INT32, INT64, NUMBERS, Term
+from .resizing import held
+
+_MANY_CHANNELS = 64  # from here on, a MatMul for each pixel pays
 
 
 @recipe("CropAndResize", types=NUMBERS, attributes=("method", "extrapolation_value"))
 def crop_and_resize(op: Tape, context: NodeContext, image: Term, boxes: Term, box_index: Term, size: Term) -> Term:
     """Samples each box on a grid that includes its corners. A sample outside the image is the extrapolation value."""
-    pixels, outside = op("Flatten", op.cast(image, FLOAT32), axis=3), context.attributes["extrapolation_value"] or 0
-    pixels = concat(op, pixels, filled(op, concat(op, sizes(op, [1]), size_of(op, image, [3])), outside, FLOAT32))
+    channels, outside = size_of(op, image, [3]), context.attributes["extrapolation_value"] or 0
+    spare = filled(op, concat(op, sizes(op, [1]), channels), outside, FLOAT32)
+    pixels = concat(op, spare, op("Flatten", op.cast(image, FLOAT32), axis=3))
     height, width = (op.cast(size_of(op, image, axis), INT32) for axis in (1, 2))
     (rows, y_inside), (columns, x_inside) = (_grid(op, image, boxes, size, axis) for axis in (1, 2))
     first_row = op("Mul", reshape(op, box_index, [-1, 1, 1]), height)
-    is_inside, one = op.cast(op("And", y_inside, x_inside), INT32), op.constant(1, INT32)
+    is_inside = op("Mul", op.cast(y_inside, INT32), op.cast(x_inside, INT32))
 
     def cell(y: Term, x: Term) -> Term:
-        """The number of the pixel at the floor of a position, or -1 for the one that stands for all outside."""
-        row = op("Add", op("Mul", op("Add", first_row, op.cast(y, INT32)), width), one)
-        return op("Sub", op("Mul", op("Add", row, op.cast(x, INT32)), is_inside), one)
+        """The number of the pixel at the floor of a position. Pixel 0 stands for all that lie outside."""
+        row = op("Add", op("Mul", op("Add", first_row, op.cast(y, INT32)), width), op.constant(1, INT32))
+        return op("Mul", op("Add", row, op.cast(x, INT32)), is_inside)
 
     if context.attributes["method"] == b"nearest":
         return op("Gather", pixels, cell(*(op("Add", x, op.constant(0.5, FLOAT32)) for x in (rows, columns))))
     corners = [
         (cell(y, x), op("Mul", y_share, x_share)) for y, y_share in _ends(op, rows) for x, x_share in _ends(op, columns)
     ]
-    if context.hints.size(3) >= MANY_CHANNELS:
+    if context.hints.size(3) >= _MANY_CHANNELS:
         cells, shares = (concat(op, *(op.along("Unsqueeze", x, 3) for x in part), axis=3) for part in zip(*corners))
         return op.along("Squeeze", op("MatMul", op.along("Unsqueeze", shares, 3), op("Gather", pixels, cells)), 3)
-    planes, per_plane = op("Transpose", pixels, perm=[1, 0]), concat(op, size_of(op, image, [3]), sizes(op, [1]))
-    parts = []
+    # One row of values for each channel, so that the weights broadcast along the long axis.
+    depth, parts = op.cast(channels, INT32), []
     for cells, shares in corners:
-        values = op("GatherElements", planes, op("Expand", op("Flatten", cells, axis=0), per_plane), axis=1)
-        parts.append(op("Mul", values, op("Flatten", shares, axis=0)))
-    return reshape_exactly(
-        op, op("Transpose", op("Sum", *parts), perm=[1, 0]), concat(op, op("Shape", is_inside), size_of(op, image, [3]))
-    )
+        places = op("Add", op("Mul", op("Flatten", cells, axis=0), depth), reshape(op, count_up_to(op, depth), [-1, 1]))
+        values = op("GatherElements", op("Flatten", pixels, axis=0), op("Flatten", places, axis=0), axis=1)
+        parts.append(
+            op("Mul", op("Reshape", values, concat(op, channels, sizes(op, [-1]))), op("Flatten", shares, axis=0))
+        )
+    samples = op("Transpose", op("Sum", *parts), perm=[1, 0])
+    return op("Reshape", samples, concat(op, sizes(op, [-1]), op.cast(size, INT64), channels))
 
 
 def _ends(op: Tape, positions: Term) -> list[tuple[Term, Term]]:

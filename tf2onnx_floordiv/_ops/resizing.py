@@ -10,7 +10,7 @@ from .._emit.shaping import concat, count_up_to, reduce, reshape, runs_of, size_
 from .._emit.tape import Tape
 from .._emit.terms import FLOAT32, INT32, INT64, NUMBERS, Term
 
-MANY_CHANNELS = 8  # from here on, a Gather of whole pixels is faster than one of single values
+_MANY_CHANNELS = 12  # from here on, moving whole pixels is faster than moving single values
 _CUBIC_STEPS = 1024  # TensorFlow looks its weights up in a table of this many steps between two pixels
 _AROUND = [-1, 0, 1, 2]
 _resize = functools.partial(recipe, types=NUMBERS, attributes=("align_corners", "half_pixel_centers"))
@@ -27,14 +27,14 @@ def nearest(op: Tape, context: NodeContext, image: Term, size: Term) -> Term:
 
     batch, height, width, channels = (size_of(op, image, [axis]) for axis in range(4))
     rows = op("Mul", reshape(op, sources(1), [-1, 1]), op.cast(width, INT32))
-    if context.hints.size(3) >= MANY_CHANNELS:
+    if context.hints.size(3) >= _MANY_CHANNELS:
         pixels = op("Reshape", image, concat(op, batch, op("Mul", height, width), channels))
         return op("Gather", pixels, op("Add", rows, sources(2)), axis=1)
     depth = op.cast(channels, INT32)
     in_row = op("Add", op("Mul", reshape(op, sources(2), [-1, 1]), depth), count_up_to(op, depth))
-    in_image = reshape(op, op("Add", op("Mul", rows, depth), reshape(op, in_row, [-1])), [1, -1])
-    cells = op("Expand", in_image, concat(op, batch, sizes(op, [1])))
-    values = op("GatherElements", op("Flatten", image, axis=1), cells, axis=1)
+    rows = op("Expand", op("Mul", rows, depth), concat(op, batch, sizes(op, [1, 1])))
+    cells = op("Add", rows, reshape(op, in_row, [-1]))
+    values = op("GatherElements", op("Flatten", image, axis=1), op("Flatten", cells, axis=1), axis=1)
     return op("Reshape", values, concat(op, batch, op.cast(size, INT64), channels))
 
 
@@ -42,9 +42,10 @@ def nearest(op: Tape, context: NodeContext, image: Term, size: Term) -> Term:
 def bicubic(op: Tape, context: NodeContext, image: Term, size: Term) -> Term:
     """Four pixels along each axis in turn. With half-pixel centres, those outside the image get no weight."""
     result = op.cast(image, FLOAT32)
-    for axis in (1, 0):
-        turned = op("Transpose", result, perm=[0, 2, 1, 3])
-        result = _cubic_rows(op, context, turned, op("Gather", size, sizes(op, axis)))
+    # Each axis comes to the front in turn. Moving whole pixels is fast only if they are large.
+    turns = [[0, 2, 1, 3]] * 2 if context.hints.size(3) >= _MANY_CHANNELS else [[0, 2, 3, 1], [0, 3, 1, 2]]
+    for axis, turn in zip((1, 0), turns):
+        result = _cubic_rows(op, context, op("Transpose", result, perm=turn), op("Gather", size, sizes(op, axis)))
     return result
 
 

@@ -12,15 +12,10 @@ from .._emit.shaping import along_axis, concat, count_up_to, reshape, size_of, s
 from .._emit.tape import Tape
 from .._emit.terms import ANY_TYPE, BOOL, INDICES, INT32, INT64, NUMBERS, STRING, Term
 
-_GATHER_ELEMENTS_OPSET = _NEGATIVE_AXES_OPSET = 11
-_MAX_TABLE_DEPTH = 1024
+_GATHER_ELEMENTS_OPSET = 11
 
 
-def _last_two(*operands: Interval | None) -> Interval | None:
-    return hull(*operands[-2:])
-
-
-_select = functools.partial(recipe, typed_by=1, least_opset=9, bounds=(_last_two,))
+_select = functools.partial(recipe, typed_by=1, least_opset=9, bounds=(lambda mask, *branches: hull(*branches),))
 
 
 @_select("SelectV2", types=tuple(dtype for dtype in NUMBERS if dtype not in INDICES))
@@ -92,35 +87,3 @@ def band_part(op: Tape, context: NodeContext, x: Term, lower: Term, upper: Term)
         for distance, limit in ((op("Sub", i, j), op.cast(lower, INT64)), (op("Sub", j, i), op.cast(upper, INT64)))
     )
     return _picked(op, op("Or", *outside), op.constant(0, x.dtype), x)
-
-
-@recipe("OneHot", types=ANY_TYPE, typed_by=2, least_opset=9, attributes=("axis",), bounds=(_last_two,))
-def one_hot(op: Tape, context: NodeContext, indices: Term, depth: Term, on: Term, off: Term) -> Term:
-    """`on` where an index equals the position along the new axis, and `off` elsewhere."""
-    indices, axis, rank = widened(op, indices), context.attributes["axis"], context.ranks[0]
-    depth = op.cast(depth, indices.dtype)
-    classes = count_up_to(op, depth)
-    if axis not in (-1, None, rank):
-        column = op.along("Unsqueeze", indices, axis)
-        return _on_or_off(op, op("Equal", column, along_axis(op, classes, axis, column, rank and rank + 1)), on, off)
-    # Of a row of strings, ONNX Runtime gathers only the first.
-    if depth.array is None or not 0 < depth.bounds.low <= _MAX_TABLE_DEPTH or on.dtype == STRING:
-        return _on_or_off(op, op("Equal", _with_last_axis(op, indices), classes), on, off)
-    # Copying rows is faster. The runtime builds the table, whose last row is for an index outside.
-    rows = _with_last_axis(op, count_up_to(op, op("Add", depth, op.constant(1, depth.dtype))))
-    if not Interval(0, depth.bounds.low).holds(*indices.bounds):
-        is_inside = op("And", op("Greater", indices, op.constant(-1, depth.dtype)), op("Less", indices, depth))
-        indices = op("Where", is_inside, indices, depth)
-    return op("Gather", _on_or_off(op, op("Equal", rows, classes), on, off), indices)
-
-
-def _with_last_axis(op: Tape, x: Term) -> Term:
-    if op.opset >= _NEGATIVE_AXES_OPSET:
-        return op.along("Unsqueeze", x, -1)
-    return op("Reshape", x, concat(op, op("Shape", x), sizes(op, [1])))
-
-
-def _on_or_off(op: Tape, flags: Term, on: Term, off: Term) -> Term:
-    if on.dtype != STRING and (on, off) == (op.constant(1, on.dtype), op.constant(0, on.dtype)):
-        return op.cast(flags, on.dtype)
-    return op("Gather", concat(op, reshape(op, off, [1]), reshape(op, on, [1])), op.cast(flags, INT32))
