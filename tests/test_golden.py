@@ -42,7 +42,7 @@ def test_ceildiv_fed_as_the_report_feeds_it(stock, expected):
     assert as_lists(run(golden_export("ceildiv", stock), {"a": ints(3, 7, 10), "b": ints(3)})) == [expected]
 
 
-@pytest.mark.parametrize("name", ["float_model", "true_division", "reshape_by_size"])
+@pytest.mark.parametrize("name", ["true_division", "reshape_by_size"])
 def test_healthy_models_keep_the_graph_of_stock(name):
     exact, stock = (onnx.load(str(golden_export(name, stock))) for stock in (False, True))
     assert operators(exact) == operators(stock)

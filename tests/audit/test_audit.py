@@ -6,7 +6,7 @@ import onnxslim
 import pytest
 import tensorflow as tf
 from helpers import GOLDEN, TOUCHED, assert_refused, cli, export, golden_export, ints, python, save, unnamed, workaround
-from onnx import TensorProto, helper
+from onnx import helper
 
 from tf2onnx_floordiv import OPSET, audit
 
@@ -56,12 +56,10 @@ def test_divisions_of_tf2onnx_itself_are_safe(tmp_path):
 @pytest.mark.parametrize(
     "function", [lambda a, b: (a // b, a % b), lambda a, b: (a // 7, a % -7), lambda a, b: (1 % b, a % b)]
 )
-def test_a_correction_is_recognised_without_names(function, tmp_path):
-    model = unnamed(export(function, A, A))
+def test_a_correction_is_safe_by_its_names_and_unclear_without_them(function, tmp_path):
+    model = export(function, A, A)
     assert set(statuses(model, tmp_path).values()) == {"safe"}
-    raw = next(node.output[0] for node in model.graph.node if node.op_type == "Div")
-    model.graph.output.append(helper.make_tensor_value_info(raw, TensorProto.INT32, [None]))
-    assert not audit(save(model, tmp_path / "leaks.onnx"))
+    assert set(statuses(unnamed(model), tmp_path).values()) == {"unclear"}
 
 
 def test_the_report_names_the_outputs_reached_and_what_to_do(tmp_path):

@@ -17,7 +17,7 @@ os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", ORT_DISABLE_TELEMETRY="1")
 import numpy as np
 from child import run
 
-RIGHT, WORSE, BOTH_WRONG = "right", "worse than stock", "wrong in both"
+RIGHT, WORSE, BOTH_WRONG, BOTH_FAIL = "right", "worse than stock", "wrong in both", "without a result in both"
 
 
 def converter(program, module, folder):
@@ -25,6 +25,7 @@ def converter(program, module, folder):
     import tensorflow as tf
     import tf2onnx
     from helpers import cli
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
     function, path = module.compute, f"{folder}/model.onnx"
     if program.route == "SavedModel":
@@ -38,7 +39,8 @@ def converter(program, module, folder):
 
         return program.route, from_saved_model
     if program.route == "TFLite":
-        lite = tf.lite.TFLiteConverter.from_concrete_functions([function.get_concrete_function()], module)
+        frozen = convert_variables_to_constants_v2(function.get_concrete_function(), lower_control_flow=False)
+        lite = tf.lite.TFLiteConverter.from_concrete_functions([frozen])
         lite.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS, tf.lite.OpsSet.SELECT_TF_OPS]
         with contextlib.suppress(Exception):  # its converter has no common class of error
             Path(file := f"{folder}/model.tflite").write_bytes(lite.convert())
@@ -84,9 +86,9 @@ def judge(seed):
             return RIGHT, program, ""
         with tf2onnx_floordiv.disabled():
             stock = outcomes(convert, f"{folder}/model.onnx", trials)
-    loads_only_in_stock = ours[0].startswith("fails") and not stock[0].startswith("fails")
-    is_worse = loads_only_in_stock or any(theirs == RIGHT != own for theirs, own in zip(stock, ours))
-    return WORSE if is_worse else BOTH_WRONG, program, f"ours {set(ours)}; stock {set(stock)}"
+    we_fail, stock_fails = (side[0].startswith("fails") for side in (ours, stock))
+    is_worse = (we_fail and not stock_fails) or any(theirs == RIGHT != own for theirs, own in zip(stock, ours))
+    return WORSE if is_worse else BOTH_FAIL if we_fail else BOTH_WRONG, program, f"ours {set(ours)}; stock {set(stock)}"
 
 
 def main(first, last):

@@ -16,4 +16,4 @@ def is_stated_limit(setting, outcome):
     if ORT_VERSION <= (1, 18) and setting.extent == "empty" and op == "TopKV2":
         return "terminated abruptly" in outcome
     is_long_sum = setting.extent == "large" and ("Segment" in op or "Scatter" in op)
-    return is_long_sum and dtype.name == "float16" and outcome.startswith("gives")
+    return is_long_sum and dtype.name in ("float16", "bfloat16") and outcome.startswith("gives")

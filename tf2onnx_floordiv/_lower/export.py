@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Callable
 
-from onnx import helper
+from onnx import GraphProto, helper
 
 from .._emit.terms import Term
 from .._graph.index import Index, foreign_operators
@@ -32,6 +32,8 @@ def finish(
         index = indexed()
     if not any(node.op_type in BY_MARK for node in index.nodes):
         return False
+    for loop in (node for node in index.nodes if node.op_type == "Loop"):
+        _open_changing_sizes(loop.bodies[0].proto)
     lower(index, has_guessed_ranks)
     for graph in indexed().graphs:  # ONNX Runtime warns of a constant that a recipe has replaced by a widened copy
         graph.drop_constants({value.name for value in graph.constants if not value.consumers and not value.is_output})
@@ -51,6 +53,17 @@ def _mark_casts(index: Index, names: set[str]) -> bool:
             node.proto.op_type = "ExactCast"
             node.proto.attribute.extend(helper.make_attribute(*x) for x in describing(codes[:1], codes[1:]).items())
     return True
+
+
+def _open_changing_sizes(body: GraphProto) -> None:
+    """tf2onnx declares the sizes of a loop's first round, and a runtime would fold them into the recipes."""
+    for before, after in zip(body.input[2:], body.output[1:]):
+        given, next_round = before.type.tensor_type, after.type.tensor_type
+        if not next_round.HasField("shape") or len(given.shape.dim) != len(next_round.shape.dim):
+            given.ClearField("shape")
+        for size, next_size in zip(given.shape.dim, next_round.shape.dim):
+            if size.HasField("dim_value") and size != next_size:
+                size.Clear()
 
 
 def _warn_of_foreign_operators(index: Index) -> None:
