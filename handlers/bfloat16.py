@@ -1,7 +1,5 @@
 """tf2onnx takes bfloat16 for float16, whose range is far smaller. A recipe gets float32 in its place."""
 
-from __future__ import annotations
-
 from typing import Any, Callable
 
 from onnx import TensorProto

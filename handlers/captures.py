@@ -1,7 +1,5 @@
 """Has from_function treat what a function captures as the SavedModel loader does: as constants and tables."""
 
-from __future__ import annotations
-
 import sys
 import threading
 from typing import Any, Callable

@@ -23,22 +23,16 @@ def _in_float32(*codes: int) -> Difference:
 
 
 def _soft_suppression(ctx: Any, node: Any) -> str | None:
-    return (
-        None if constant(node, 5) == 0 else "ignores soft_nms_sigma, and drops boxes in place of lowering their scores"
-    )
+    return None if constant(node, 5) == 0 else "ignores soft_nms_sigma, and so drops boxes that should lose score"
 
 
 def _combined_suppression(ctx: Any, node: Any) -> str | None:
     threshold = constant(node, 5)
-    return (
-        None if threshold is not None and threshold >= 0 else "loses negative scores, which this score_threshold admits"
-    )
+    return None if threshold is not None and threshold >= 0 else "loses the negative scores that this threshold admits"
 
 
 def _rounding_cast(ctx: Any, node: Any) -> str | None:
-    return (
-        "has float16 for bfloat16, and so does not round as that does" if is_bfloat16(node.output_dtypes[0]) else None
-    )
+    return "has float16 for bfloat16, and so rounds otherwise" if is_bfloat16(node.output_dtypes[0]) else None
 
 
 def _wide_stride(ctx: Any, node: Any) -> str | None:
@@ -54,11 +48,7 @@ def _wide_stride(ctx: Any, node: Any) -> str | None:
     is_open = shape is None or -1 in shape[spatial]
     slack = 0 if pool else 1  # a convolution's pad of -1 falls at the end, where it does no harm
     is_shifted = any(stride > max(size, 1) + slack for stride, size in zip(strides, window))
-    return (
-        "shifts its windows or fails, since the stride is above the kernel and a size is open"
-        if is_open and is_shifted
-        else None
-    )
+    return "shifts its windows or fails, since the stride is above the kernel" if is_open and is_shifted else None
 
 
 def _pool(ctx: Any, node: Any) -> str | None:

@@ -1,7 +1,5 @@
 """Has TensorFlow inline the functions that are compiled with XLA, since tf2onnx cannot convert a call."""
 
-from __future__ import annotations
-
 from typing import Any, Callable
 
 from .._about import NAME

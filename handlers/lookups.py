@@ -1,7 +1,5 @@
 """Converts a lookup in a table of numbers. tf2onnx converts only those between strings and int64."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any, Callable
 

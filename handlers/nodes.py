@@ -1,7 +1,5 @@
 """Reads the nodes of a Graph that still holds TensorFlow's ops."""
 
-from __future__ import annotations
-
 from typing import Any
 
 

@@ -1,7 +1,5 @@
 """Keeps two of tf2onnx's optimizers off the nodes that they would break."""
 
-from __future__ import annotations
-
 from typing import Any, Callable
 
 from onnx import helper

@@ -1,7 +1,5 @@
 """Every name of tf2onnx's that the plugin replaces. Each replacement gets the original as its first argument."""
 
-from __future__ import annotations
-
 import functools
 import sys
 from types import CodeType

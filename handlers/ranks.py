@@ -1,7 +1,5 @@
 """Tells which of tf2onnx's recorded shapes are guesses. It declares an input without a shape to be a scalar."""
 
-from __future__ import annotations
-
 from typing import Any
 
 _CONTROL_FLOW = ("Loop", "Scan", "If")

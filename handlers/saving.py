@@ -1,7 +1,5 @@
 """Saving a Graph: the recipes are written, and the model gets its stamp."""
 
-from __future__ import annotations
-
 from typing import Any, Callable
 
 import onnx

@@ -1,7 +1,5 @@
 """Lets tf2onnx's Graph tell the shape and type of the values inside a recipe, though it holds only the mark."""
 
-from __future__ import annotations
-
 import functools
 import math
 from typing import Any, Callable

@@ -1,7 +1,5 @@
 """Where a small change makes the nodes of tf2onnx's own handler right."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Exports the known workaround as the a // b that it stands for, and not as what TensorFlow makes of it."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What the user has asked of a conversion: on or off, strict or not, and which ops to skip. It loads nothing heavy."""
 
-from __future__ import annotations
-
 import difflib
 import importlib
 import os

@@ -54,9 +54,8 @@ class _Tap:
     def _pairs(self, graph: onnx.GraphProto, *operands: str) -> str:
         a, b = (self._add(graph, "Cast", operand, to=self._code) for operand in operands)
         broadcast = (self._add(graph, "Add", x, self._add(graph, "Sub", y, y)) for x, y in ((a, b), (b, a)))
-        return self._add(
-            graph, "Concat", *(self._add(graph, "Reshape", x, f"{_PREFIX}/column") for x in broadcast), axis=1
-        )
+        columns = (self._add(graph, "Reshape", x, f"{_PREFIX}/column") for x in broadcast)
+        return self._add(graph, "Concat", *columns, axis=1)
 
     def _carried(self, loop: onnx.NodeProto, body: onnx.GraphProto, inner: str) -> str:
         """One more variable of the loop, which grows in each round."""

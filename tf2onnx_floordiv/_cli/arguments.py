@@ -1,7 +1,5 @@
 """Reads the command line."""
 
-from __future__ import annotations
-
 import argparse
 import re
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Reports as JSON. This is a stored format: add keys, never change them."""
 
-from __future__ import annotations
-
 import json
 import math
 from typing import Any

@@ -1,7 +1,5 @@
 """What each command does. Each returns its exit code."""
 
-from __future__ import annotations
-
 import argparse
 import gc
 from pathlib import Path
@@ -39,9 +37,8 @@ def _convert(args: argparse.Namespace) -> int:
     if not args.verify:
         return 0
     with exported_model(options) as exported:
-        report = verify(
-            source_of(options), exported, signature_def=(options.signature_def or [None])[0], tag=options.tag
-        )
+        signature = (options.signature_def or [None])[0]
+        report = verify(source_of(options), exported, signature_def=signature, tag=options.tag)
     say(report)
     return 0 if report else 1
 

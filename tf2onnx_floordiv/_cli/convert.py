@@ -1,7 +1,5 @@
 """Runs tf2onnx's own command line in this process, where the plugin is on."""
 
-from __future__ import annotations
-
 import argparse
 import errno
 import logging

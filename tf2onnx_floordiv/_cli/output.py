@@ -1,7 +1,5 @@
 """Writes reports and errors."""
 
-from __future__ import annotations
-
 import os
 import sys
 
@@ -27,9 +25,8 @@ def discard_output(descriptor: int = 1) -> None:
 
 def complain(error: Exception) -> str:
     """Prints an error as one line, and returns its message."""
-    message = (
-        worded(error, FLAGS) if isinstance(error, Error) else f"unexpected {type(error).__name__}: {summary(error)}"
-    )
+    kind = type(error).__name__
+    message = worded(error, FLAGS) if isinstance(error, Error) else f"unexpected {kind}: {summary(error)}"
     try:
         print(f"tf2onnx-floordiv: error: {printable(message)}", file=sys.stderr, flush=True)
     except OSError:  # it shares a full disk with the report

@@ -96,9 +96,8 @@ def _listing(findings: Sequence[Finding], everything: Sequence[Finding], trials:
     groups: defaultdict[object, list[Finding]] = defaultdict(list)
     for finding in findings:
         if finding.status != "safe":
-            groups[finding.status, finding.expression, finding.condition, finding.reason, not finding.witness].append(
-                finding
-            )
+            kind = finding.status, finding.expression, finding.condition, finding.reason, not finding.witness
+            groups[kind].append(finding)
     ordered = sorted(groups.values(), key=lambda group: (not group[0].witness, _STATUSES.index(group[0].status)))
     short = short_names(finding.node for finding in everything) if groups else {}
     for group in ordered[:_MAX_GROUPS]:
@@ -121,9 +120,8 @@ def _witness(witness: Witness) -> Iterator[str]:
     yield f"{_INDENT}witness: {witness.effect}"
     if witness.operands:
         own = "" if witness.onnx is None else f"{witness.onnx}, and "
-        yield "{}  at the node, {} and {} give {}{} once repaired".format(
-            _INDENT, *witness.operands, own, witness.repaired
-        )
+        a, b = witness.operands
+        yield f"{_INDENT}  at the node, {a} and {b} give {own}{witness.repaired} once repaired"
     yield from (_INDENT + line for line in show_inputs(witness.inputs))
 
 

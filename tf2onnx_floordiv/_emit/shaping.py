@@ -86,12 +86,10 @@ def product(op: Tape, shape: Term) -> Term:
 
 def along_axis(op: Tape, vector: Term, axis: int, partner: Term, rank: int | None) -> Term:
     """[n] as [n, 1, ...], so that it broadcasts along this axis of a partner of this rank."""
-    ones = (
-        filled(op, op("Sub", op("Shape", op("Shape", partner)), sizes(op, [axis + 1])), 1, INT64)
-        if rank is None
-        else sizes(op, [1] * (rank - axis - 1))
-    )
-    return op("Reshape", vector, concat(op, sizes(op, [-1]), ones))
+    if rank is not None:
+        return reshape(op, vector, [-1] + [1] * (rank - axis - 1))
+    further_axes = op("Sub", op("Shape", op("Shape", partner)), sizes(op, [axis + 1]))
+    return op("Reshape", vector, concat(op, sizes(op, [-1]), filled(op, further_axes, 1, INT64)))
 
 
 class Runs(NamedTuple):

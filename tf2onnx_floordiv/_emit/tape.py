@@ -1,7 +1,5 @@
 """The tape, on which a recipe writes its steps as `op("Add", a, b)`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, Callable
 

@@ -1,7 +1,5 @@
 """Tells an input with a default, which can be fed, from a constant that is merely listed among the inputs."""
 
-from __future__ import annotations
-
 import itertools
 import re
 

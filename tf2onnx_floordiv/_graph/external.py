@@ -1,7 +1,5 @@
 """A model's external data. The model may come from anywhere, so nothing outside its folder is read."""
 
-from __future__ import annotations
-
 import math
 import os
 from contextlib import suppress

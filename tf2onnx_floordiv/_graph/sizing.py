@@ -1,7 +1,5 @@
 """Finds the values that decide how large a tensor becomes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 
 from .index import Index, Value

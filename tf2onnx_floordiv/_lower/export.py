@@ -1,7 +1,5 @@
 """Finishes an export: warns of what the user should know, and writes the recipes."""
 
-from __future__ import annotations
-
 from typing import Callable
 
 from onnx import GraphProto, helper

@@ -1,7 +1,5 @@
 """Follows element-wise operators upstream, to tell which values have one shape and which Transpose they come from."""
 
-from __future__ import annotations
-
 from .._graph.index import Index, Node, Value
 
 _ELEMENT_WISE = {

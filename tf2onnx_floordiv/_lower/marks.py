@@ -1,7 +1,5 @@
 """A mark is a node that stands for an exact operation until its recipe is written."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from typing import Any, Optional

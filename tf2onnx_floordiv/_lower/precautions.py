@@ -1,7 +1,5 @@
 """Where a right formula would be made wrong by a runtime's optimizer."""
 
-from __future__ import annotations
-
 import functools
 from enum import IntEnum
 

@@ -1,7 +1,5 @@
 """The recipes of bitwise ops, for the opsets that lack them."""
 
-from __future__ import annotations
-
 import functools
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The recipe of a Cast that loses something, where another Cast follows."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._emit.intervals import Interval, rounded

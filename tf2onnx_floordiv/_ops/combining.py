@@ -1,7 +1,5 @@
 """Combines the rows that have one id, in memory that is linear in their number. Segment ops and scatters share it."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The recipe of CropAndResize. tf2onnx's gives the whole image for a crop of the image's size."""
 
-from __future__ import annotations
-
 from .._emit.registry import NodeContext, recipe
 from .._emit.shaping import concat, count_up_to, filled, reshape, size_of, sizes
 from .._emit.tape import Tape
@@ -29,9 +27,7 @@ def crop_and_resize(op: Tape, context: NodeContext, image: Term, boxes: Term, bo
 
     if context.attributes["method"] == b"nearest":
         return op("Gather", pixels, cell(*(op("Add", x, op.constant(0.5, FLOAT32)) for x in (rows, columns))))
-    corners = [
-        (cell(y, x), op("Mul", y_share, x_share)) for y, y_share in _ends(op, rows) for x, x_share in _ends(op, columns)
-    ]
+    corners = [(cell(y, x), op("Mul", dy, dx)) for y, dy in _ends(op, rows) for x, dx in _ends(op, columns)]
     if context.hints.size(3) >= _MANY_CHANNELS:
         cells, shares = (concat(op, *(op.along("Unsqueeze", x, 3) for x in part), axis=3) for part in zip(*corners))
         return op.along("Squeeze", op("MatMul", op.along("Unsqueeze", shares, 3), op("Gather", pixels, cells)), 3)
@@ -40,9 +36,8 @@ def crop_and_resize(op: Tape, context: NodeContext, image: Term, boxes: Term, bo
     for cells, shares in corners:
         places = op("Add", op("Mul", op("Flatten", cells, axis=0), depth), reshape(op, count_up_to(op, depth), [-1, 1]))
         values = op("GatherElements", op("Flatten", pixels, axis=0), op("Flatten", places, axis=0), axis=1)
-        parts.append(
-            op("Mul", op("Reshape", values, concat(op, channels, sizes(op, [-1]))), op("Flatten", shares, axis=0))
-        )
+        planes = op("Reshape", values, concat(op, channels, sizes(op, [-1])))
+        parts.append(op("Mul", planes, op("Flatten", shares, axis=0)))
     samples = op("Transpose", op("Sum", *parts), perm=[1, 0])
     return op("Reshape", samples, concat(op, sizes(op, [-1]), op.cast(size, INT64), channels))
 

@@ -1,7 +1,5 @@
 """The recipe of CTC's greedy decoder. tf2onnx's ignores blank_index, and gives a wrong shape if all is blank."""
 
-from __future__ import annotations
-
 from .._emit.registry import NodeContext, recipe
 from .._emit.shaping import concat, count_up_to, cut, filled, places_of, reduce, reshape, size_of, sizes
 from .._emit.tape import Tape

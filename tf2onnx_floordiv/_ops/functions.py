@@ -1,7 +1,5 @@
 """The recipes of element-wise functions for which ONNX has no operator."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

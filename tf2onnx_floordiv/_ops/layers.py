@@ -1,7 +1,5 @@
 """The recipes of ops for which tf2onnx's formula is a different one."""
 
-from __future__ import annotations
-
 from .._emit.registry import NodeContext, recipe
 from .._emit.shaping import reduce, reshape
 from .._emit.tape import Tape

@@ -1,7 +1,5 @@
 """The recipe of OneHot. ONNX's own wraps a negative index, and tf2onnx's table is wrong where `on` is 0."""
 
-from __future__ import annotations
-
 from .._emit.intervals import Interval, hull
 from .._emit.registry import NodeContext, recipe
 from .._emit.shaping import along_axis, concat, count_up_to, reshape, sizes, widened

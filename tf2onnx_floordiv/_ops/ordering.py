@@ -1,7 +1,5 @@
 """The recipes of comparison and sorting, which tf2onnx does in float32."""
 
-from __future__ import annotations
-
 import functools
 
 from .._emit.intervals import MAX_DIMENSION, Interval, first

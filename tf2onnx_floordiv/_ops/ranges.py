@@ -1,7 +1,5 @@
 """The recipes of ops that count or index, and divide on the way to their result."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._emit.registry import DivisionContext, NodeContext, recipe

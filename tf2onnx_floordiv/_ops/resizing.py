@@ -1,7 +1,5 @@
 """The recipes of resizing. They find each source pixel in float32, in TensorFlow's order of steps."""
 
-from __future__ import annotations
-
 import functools
 
 from .._emit.intervals import first

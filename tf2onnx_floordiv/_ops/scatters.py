@@ -3,8 +3,6 @@
 tf2onnx's ScatterND keeps only the last update at an index. Given a reduction, it races in ONNX Runtime.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """The one recipe of the segment ops."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from .._emit.registry import NodeContext, recipe
@@ -58,6 +56,5 @@ for _name in ("Sum", "Mean", "Prod", "Max", "Min"):
 for _name in ("Sum", "Prod", "Max", "Min"):
     recipe(f"UnsortedSegment{_name}", types=NUMBERS)(_Segmented("Unsorted", _name).results)
 for _name, _types in (("Sum", NUMBERS), ("Mean", FLOATS), ("SqrtN", FLOATS)):
-    recipe(f"SparseSegment{_name}", f"SparseSegment{_name}WithNumSegments", types=_types)(
-        _Segmented("Sparse", _name).results
-    )
+    _ops = f"SparseSegment{_name}", f"SparseSegment{_name}WithNumSegments"
+    recipe(*_ops, types=_types)(_Segmented("Sparse", _name).results)

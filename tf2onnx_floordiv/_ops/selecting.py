@@ -1,7 +1,5 @@
 """The recipes of ops that pick one of two values, which tf2onnx does by arithmetic or by wrapping indices."""
 
-from __future__ import annotations
-
 import functools
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The recipes of bit shifts. TensorFlow holds the count within 0..bits-1, and shifts the sign in from the left."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._emit.intervals import Interval

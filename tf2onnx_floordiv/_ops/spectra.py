@@ -1,7 +1,5 @@
 """The recipes of the parts and the magnitude of an RFFT. TensorFlow has no such ops: see handlers/idioms.py."""
 
-from __future__ import annotations
-
 import functools
 import math
 from typing import Any, Callable

@@ -1,7 +1,5 @@
 """Inputs stored as .npz: one array for each input, under its name."""
 
-from __future__ import annotations
-
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path

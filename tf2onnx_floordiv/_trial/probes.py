@@ -1,7 +1,5 @@
 """Reads inner tensors of a model, by running a copy that is cut off after them."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path

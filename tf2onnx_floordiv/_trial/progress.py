@@ -35,11 +35,8 @@ class _Display:
         started = time.monotonic()
         with suppress(OSError):  # a log that cannot be written is no reason to stop
             while not self._ended.wait(SECONDS_BETWEEN_LINES):
-                print(
-                    f"tf2onnx-floordiv: {self.text}, after {time.monotonic() - started:.0f} s",
-                    file=sys.stderr,
-                    flush=True,
-                )
+                elapsed = time.monotonic() - started
+                print(f"tf2onnx-floordiv: {self.text}, after {elapsed:.0f} s", file=sys.stderr, flush=True)
 
 
 _display: ContextVar[_Display | None] = ContextVar("progress", default=None)

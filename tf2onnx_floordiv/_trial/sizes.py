@@ -1,7 +1,5 @@
 """Draws the shapes of made-up inputs: sizes that divide by nothing, from the least that the model takes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from typing import Callable

@@ -4,8 +4,6 @@ Each line on standard input names a model, and the arrays in the exchange file o
 The reply is a line of JSON: null, or an error.
 """
 
-from __future__ import annotations
-
 import functools
 import json
 import os

@@ -1,7 +1,5 @@
 """Lays a tensor of the ONNX model over TensorFlow's, allowing for the types and layouts that tf2onnx changes."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 from typing import NamedTuple

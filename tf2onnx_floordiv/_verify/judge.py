@@ -89,11 +89,8 @@ class Judge:
         if not (located.operation or (is_plain and not is_incidental)):
             failing, located = first, self._tracer.locate(*first)
         outcome, position = failing
-        found = (
-            Difference(outcome.inputs, outcome.failure or "")
-            if position is None
-            else outcome.mismatches[position].difference()
-        )
+        mismatch = None if position is None else outcome.mismatches[position]
+        found = mismatch.difference() if mismatch else Difference(outcome.inputs, outcome.failure or "")
         return replace(found, origin=located.origin, origin_reason=located.reason)
 
     def _excuse(self, outcome: Outcome, position: int, used: set[str], may_locate: bool = True) -> bool:

@@ -1,7 +1,5 @@
 """Finds, by name, the values of an ONNX graph that stand for the tensors of the graph that tf2onnx froze."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator

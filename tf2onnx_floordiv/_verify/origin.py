@@ -91,9 +91,8 @@ class Locator:
         while first < end:
             middle = (first + end) // 2
             try:
-                self._probes.run_up_to(
-                    [self._matching.candidates[x][0] for x in names[: middle + 1]], self._feeds, self._seconds
-                )
+                values = [self._matching.candidates[name][0] for name in names[: middle + 1]]
+                self._probes.run_up_to(values, self._feeds, self._seconds)
                 first = middle + 1
             except RuntimeFailure:
                 end = middle
@@ -182,9 +181,8 @@ class Locator:
                 fits = actual[candidate].dtype == expected.dtype
                 if fits and self._gives(name, {**feeds, operand: array}, actual[value]):
                     earlier = unnamed[unnamed.index(candidate) + 1 :]
-                    return self._narrow(
-                        operand, candidate, earlier, actual, {x: feeds[x] for x in feeds if x != operand}
-                    )
+                    others = {x: feeds[x] for x in feeds if x != operand}
+                    return self._narrow(operand, candidate, earlier, actual, others)
             is_exact &= is_found or self._is_compared(operand)
         if renamed and self._gives(name, feeds | renamed, actual[value]):
             return None

@@ -1,7 +1,5 @@
 """Measures how far each element of TensorFlow's own answer moves, when the input barely does."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 

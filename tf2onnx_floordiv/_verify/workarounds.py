@@ -73,9 +73,8 @@ def _find(ops: Iterable[Any]) -> list[Workaround]:
                 array = import_tensorflow().make_ndarray(op.get_attr("value"))
                 graph.initializer.append(numpy_helper.from_array(array, tensor.name))
             elif op.type in _OPERATORS:
-                graph.node.append(
-                    helper.make_node(_OPERATORS[op.type], [x.name for x in op.inputs], [tensor.name], op.name)
-                )
+                operands = [x.name for x in op.inputs]
+                graph.node.append(helper.make_node(_OPERATORS[op.type], operands, [tensor.name], op.name))
                 graph.value_info.append(declared)
             else:
                 graph.input.append(declared)

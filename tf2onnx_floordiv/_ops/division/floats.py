@@ -1,7 +1,5 @@
 """The recipes of float division."""
 
-from __future__ import annotations
-
 from ..._emit.registry import NodeContext, recipe
 from ..._emit.shaping import clip, widened
 from ..._emit.tape import Tape

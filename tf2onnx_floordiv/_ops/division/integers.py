@@ -1,7 +1,5 @@
 """The recipes of integer division."""
 
-from __future__ import annotations
-
 import enum
 import functools
 
