@@ -31,6 +31,7 @@ ORT_VERSION = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
 FLOOR_IS_BROKEN = ORT_VERSION < (1, 15)  # for NaN, and from 2**31 up
 RUNNABLE = [name for name in INTEGERS if ORT_VERSION >= (1, 21) or name not in ("uint32", "uint64")]
 _SCRATCH = tempfile.TemporaryDirectory()
+_NAMES = [*"abcdef", *(f"x{number}" for number in range(99))]
 
 
 def ints(*values, dtype=np.int32):
@@ -43,7 +44,7 @@ def spec_of(value):
 
 
 def export(function, *examples, stock=False, **options):
-    specs = [tf.TensorSpec(s.shape, s.dtype, name) for s, name in zip(map(spec_of, examples), "abcdef")]
+    specs = [tf.TensorSpec(s.shape, s.dtype, name) for s, name in zip(map(spec_of, examples), _NAMES)]
     with tf2onnx_floordiv.disabled() if stock else contextlib.nullcontext():
         return tf2onnx.convert.from_function(tf.function(function, autograph=False), specs, **options)[0]
 

@@ -11,7 +11,11 @@ from recipes import CASES, DIVISION_CASES, exports
 from tensorrt_parser import refusals, types_in
 from webgpu import run_on_webgpu
 
-NOT_IN_TENSORRT = {"TopKV2 int32": {"TopK of integers"}, "TopKV2 int64": {"TopK of integers"}}
+SORTING = (
+    "TopKV2 int32",
+    "TopKV2 int64",
+    *(f"ScatterNd {dtype}" for dtype in ("int32", "int64", "float16", "float32")),
+)
 
 
 def on_webgpu(model, feeds):
@@ -50,7 +54,7 @@ def test_no_float64_is_added_since_the_webs_build_has_no_kernels_for_it(case):
 
 def test_tensorrt_parses_ours_where_it_parses_stocks(case):
     name, stock, ours, *_ = case
-    assert not stock or refusals(stock) or refusals(ours) == NOT_IN_TENSORRT.get(name, set())
+    assert not stock or refusals(stock) or refusals(ours) == ({"TopK of integers"} if name in SORTING else set())
 
 
 def test_the_reading_of_the_parser_refuses_something():

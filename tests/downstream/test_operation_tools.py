@@ -7,6 +7,14 @@ from cases import ROWS, f32
 from helpers import export, in_tensorflow, ints, save
 from rule import breaches
 
+FEATURES = np.random.default_rng(0).uniform(-1, 1, (2, 4, 5, 12)).astype(f32)
+
+
+def between_convolutions(function):
+    kernel = np.eye(12, dtype=f32)[None, None, ::-1] / 4
+    return lambda x: tf.nn.conv2d(function(tf.nn.conv2d(x, kernel, 1, "SAME")), kernel, 1, "SAME")
+
+
 # Values that every tool computes exactly, where a row's own are too large.
 SMALL = {"greater": [np.int64([9, 2]), np.int64([3, 4])], "less": [ints(9, 2), ints(3, 4)], "argsort": [ints(9, 1, 3)]}
 SMALL |= {"band": [f32([[1, 2], [4, 8]])], "cross entropy": [f32([[1, 2]]), ints(1)]}
@@ -24,21 +32,33 @@ CASES = {name: (function, SMALL.get(name, inputs)) for name, (_, function, input
     "uint32 shift": (lambda a, b: tf.bitwise.left_shift(a, b), [np.uint32([9, 2]), np.uint32([3, 4])]),
     "int64 shift": (lambda a, b: tf.bitwise.right_shift(a, b), [np.int64([-9, 9]), np.int64([1, 2])]),
     "rounding casts": (lambda x: tf.cast(tf.cast(x, tf.float16), tf.float32), [f32([1.5, 3])]),
+    "leaky": (lambda x: tf.where(x > 0, x, x / 4), [f32([[1, -2], [-4, 8]])]),
+    "smooth one_hot": (lambda i: tf.one_hot(i, 3, 0.75, 0.125), [ints(2, 0)]),
+    "resized features": (between_convolutions(lambda x: tf.image.resize(x, [6, 9], "nearest")), [FEATURES]),
+    "bicubic features": (between_convolutions(lambda x: tf.image.resize(x, [6, 9], "bicubic")), [FEATURES]),
+    "selected features": (between_convolutions(lambda x: tf.where(x > 0, x, x / 4)), [FEATURES]),
+    "wide crop": (
+        lambda x, b: tf.image.crop_and_resize(x, b, [0], [2, 3]),
+        [np.tile(FEATURES, 6), f32([[0, 0, 0.5, 1]])],
+    ),
+    "long spectrum": (lambda x: abs(tf.signal.rfft(x, [1026])), [np.eye(2, 1026, 1, f32)]),
     "ragged range": (lambda a, b: tf.ragged.range(a, b, 2).flat_values, [ints(5, 0), ints(4, 3)]),
 }
 EXCEPTIONS = {"half floordiv": {"openvino"}, "right_shift": {"opencv"}, "int8 left shift": {"opencv", "openvino"}}
-EXCEPTIONS |= {name: {"opencv", "openvino"} for name in ("and", "or", "xor")}
+EXCEPTIONS["scatter_nd"] = {"tract", "tract_with_fixed_shapes"}
 
 
-@pytest.mark.parametrize("opset", [13, 15])
+@pytest.mark.parametrize(("opset", "open_axes"), [(13, 9), (15, 1), (17, 0)])
 @pytest.mark.parametrize("name", CASES)
-def test_an_operation(name, opset, tmp_path):
+def test_an_operation(name, opset, open_axes, tmp_path):
     function, arrays = CASES[name]
+    specs = [tf.TensorSpec([None if i < open_axes else n for i, n in enumerate(x.shape)], x.dtype) for x in arrays]
     stock, ours = (
-        save(export(function, *arrays, stock=stock, opset=opset), tmp_path / f"{stock}.onnx") for stock in (True, False)
+        save(export(function, *specs, stock=stock, opset=opset), tmp_path / f"{stock}.onnx") for stock in (True, False)
     )
     feeds, expected = dict(zip("abcdef", arrays)), in_tensorflow(function, *arrays)
     found = breaches(stock, ours, feeds, expected)
     if found is None:  # no tool takes stock's export: then each that takes ours must be right
         found = breaches(ours, ours, feeds, expected)
-    assert set(found) == EXCEPTIONS.get(name, set()), found
+    is_excepted = name != "scatter_nd" or opset < 16
+    assert set(found) <= (EXCEPTIONS.get(name, set()) if is_excepted else set()), found

@@ -122,6 +122,15 @@ def test_top_k_with_ties(dtype):
     check(lambda x, k: tuple(tf.math.top_k(x, k)), *cases, stock_fails=np.dtype(dtype).itemsize > 2, opset=11)
 
 
+@pytest.mark.skipif("index_type" not in tf.raw_ops.TopKV2.__doc__, reason="this TensorFlow has only int32 indices")
+@pytest.mark.parametrize("index_type", ["int16", "int64"])
+def test_top_k_with_other_types_of_index(index_type):
+    def function(x, k):
+        return [tf.math.top_k(tf.cast(x, dtype), k, index_type=index_type).indices for dtype in ("float32", "int32")]
+
+    check(function, [ints(3, 9, 4), np.array(2, index_type)], stock_fails=False)
+
+
 @pytest.mark.parametrize("dtype", ["int32", "int64", "float64"])
 def test_sort_and_argsort(dtype):
     x = (1700000000 + RANDOM.integers(40, size=(9, 11))).astype(dtype)

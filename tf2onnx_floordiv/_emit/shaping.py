@@ -34,7 +34,7 @@ def reshape_exactly(op: Tape, x: Term, shape: Term) -> Term:
     """A Reshape in which a size of 0 means 0, and not "as before"."""
     if op.opset >= _ALLOW_ZERO_OPSET:
         return op("Reshape", x, shape, allowzero=1)
-    zeros, roomy = op("Sub", shape, shape), op("Add", shape, op.cast(op("Equal", shape, sizes(op, 0)), INT64))
+    zeros, roomy = op("Sub", shape, shape), op("Where", op("Equal", shape, sizes(op, 0)), sizes(op, 1), shape)
     lacking = op("Sub", product(op, roomy), op("Size", x))
     padded = concat(op, reshape(op, x, [-1]), filled(op, lacking, 0, x.dtype))
     return op("Slice", op("Reshape", padded, roomy), zeros, shape)
@@ -62,10 +62,10 @@ def filled(op: Tape, shape: Term, value: Any, dtype: DType) -> Term:
 
 
 def count_up_to(op: Tape, limit: Term) -> Term:
-    """0, 1, ... below a limit of one element."""
+    """0, 1, ... below a scalar. Get that by Gather: symbolic shape inference fails on a size that is reshaped to one."""
     if op.opset < _RANGE_OPSET:
         return op.cast(places_of(op, filled(op, reshape(op, op.cast(limit, INT64), [1]), 1, FLOAT32)), limit.dtype)
-    return op("Range", op.constant(0, limit.dtype), reshape(op, limit, []), op.constant(1, limit.dtype))
+    return op("Range", op.constant(0, limit.dtype), limit, op.constant(1, limit.dtype))
 
 
 def places_of(op: Tape, flags: Term) -> Term:
@@ -102,11 +102,12 @@ class Runs(NamedTuple):
 
 
 def runs_of(op: Tape, x: Term) -> Runs:
+    """All in int32, since tract takes a computed int64 for a symbol."""
     previous = concat(op, op("Sub", cut(op, x, end=1), op.constant(1, x.dtype)), cut(op, x, end=-1))
     is_first = op("Not", op("Equal", x, previous))
-    starts, length = places_of(op, is_first), op("Shape", x)
-    numbers = op("Sub", op("CumSum", op.cast(is_first, INT64), sizes(op, 0)), sizes(op, 1))
-    offsets = op("Sub", count_up_to(op, length), op("Gather", starts, numbers))
+    starts, length = (op.cast(n, INT32) for n in (places_of(op, is_first), op("Shape", x)))
+    numbers = op("Sub", op("CumSum", op.cast(is_first, INT32), sizes(op, 0)), op.constant(1, INT32))
+    offsets = op("Sub", count_up_to(op, op.cast(size_of(op, x, 0), INT32)), op("Gather", starts, numbers))
     return Runs(starts, concat(op, cut(op, starts, 1), length), numbers, offsets)
 
 

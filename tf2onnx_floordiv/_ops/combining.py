@@ -4,9 +4,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._emit.shaping import END, concat, count_up_to, cut, filled, in_order, places_of, reduce, runs_of, sizes, widened
+from .._emit.shaping import (
+    END,
+    concat,
+    count_up_to,
+    cut,
+    filled,
+    in_order,
+    places_of,
+    reduce,
+    runs_of,
+    size_of,
+    sizes,
+    widened,
+)
 from .._emit.tape import Tape
-from .._emit.terms import INT64, DType, Term
+from .._emit.terms import INT32, INT64, DType, Term
 
 _REDUCERS = {"Add": "ReduceSum", "Max": "ReduceMax", "Min": "ReduceMin"}
 
@@ -43,7 +56,7 @@ def grouped(op: Tape, op_type: str, ids: Term, data: Term, is_sorted: bool = Fal
     row_shape = concat(op, sizes(op, [1]), cut(op, op("Shape", rows), 1))
     rows = concat(op, rows, filled(op, row_shape, neutral(op_type, data.dtype).astype(rows.dtype), rows.dtype))
     ids = concat(op, ids, sizes(op, [END]))
-    order = count_up_to(op, op("Shape", ids))
+    order = count_up_to(op, size_of(op, ids, 0))
     if not is_sorted:
         ids, order = op.outputs("TopK", (INT64, INT64), ids, op("Shape", ids), largest=0)
         rows = op("Gather", rows, order)
@@ -55,23 +68,24 @@ def grouped(op: Tape, op_type: str, ids: Term, data: Term, is_sorted: bool = Fal
 
 def _round(op: Tape, op_type: str, dtype: DType, ids: Term, rows: Term) -> tuple[Term, Term, Term]:
     """Whether an id still has several rows, and the id and the combined row of each block."""
-    runs, width = runs_of(op, ids), sizes(op, 2)
+    runs, width = runs_of(op, ids), op.constant(2, INT32)
     # ONNX Runtime reduces integers by way of floats, so those go in pairs.
     if reducer := _REDUCERS.get(op_type) if dtype.kind == "f" else None:
         # With blocks of about twice the mean length, the filling is at most a few times the data.
-        roomy = op("Mul", op("Add", op("Div", op("Size", ids), op("Size", runs.starts)), sizes(op, 1)), width)
+        mean = op.cast(op("Div", op("Size", ids), op("Size", runs.starts)), INT32)
+        roomy = op("Mul", op("Add", mean, op.constant(1, INT32)), width)
         longest = reduce(op, "ReduceMax", op("Sub", runs.ends, runs.starts), 0)
         width = op("Where", op("Less", longest, roomy), longest, roomy)
-    firsts = places_of(op, op("Equal", op("Mul", op("Div", runs.offsets, width), width), runs.offsets))
+    firsts = op.cast(places_of(op, op("Equal", op("Mul", op("Div", runs.offsets, width), width), runs.offsets)), INT32)
     ends = op("Gather", runs.ends, op("Gather", runs.numbers, firsts))
 
     def rows_at(cells: Term, ends: Term) -> Term:
-        return op("Gather", rows, op("Where", op("Less", cells, ends), cells, sizes(op, -1)))
+        return op("Gather", rows, op("Where", op("Less", cells, ends), cells, op.constant(-1, INT32)))
 
     if reducer:
         cells = op("Add", op.along("Unsqueeze", firsts, 1), count_up_to(op, width))
         combined = reduce(op, reducer, rows_at(cells, op.along("Unsqueeze", ends, 1)), 1)
     else:
-        seconds = rows_at(op("Add", firsts, sizes(op, 1)), ends)
+        seconds = rows_at(op("Add", firsts, op.constant(1, INT32)), ends)
         combined = pairwise(op, op_type, op("Gather", rows, firsts), seconds, dtype)
     return op("Greater", op("Size", firsts), op("Size", runs.starts)), op("Gather", ids, firsts), combined

@@ -32,7 +32,7 @@ def crop_and_resize(op: Tape, context: NodeContext, image: Term, boxes: Term, bo
         cells, shares = (concat(op, *(op.along("Unsqueeze", x, 3) for x in part), axis=3) for part in zip(*corners))
         return op.along("Squeeze", op("MatMul", op.along("Unsqueeze", shares, 3), op("Gather", pixels, cells)), 3)
     # One row of values for each channel, so that the weights broadcast along the long axis.
-    depth, parts = op.cast(channels, INT32), []
+    depth, parts = op.cast(size_of(op, image, 3), INT32), []
     for cells, shares in corners:
         places = op("Add", op("Mul", op("Flatten", cells, axis=0), depth), reshape(op, count_up_to(op, depth), [-1, 1]))
         values = op("GatherElements", op("Flatten", pixels, axis=0), op("Flatten", places, axis=0), axis=1)

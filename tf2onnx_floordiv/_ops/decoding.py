@@ -11,7 +11,7 @@ def ctc_greedy(op: Tape, context: NodeContext, logits: Term, lengths: Term) -> t
     """Each frame's best class, less blanks and repeats: a sparse tensor's indices, values and shape, and a score."""
     frames, batch, classes = (size_of(op, logits, [axis]) for axis in range(3))
     labels = op("Transpose", op("ArgMax", logits, axis=2, keepdims=0), perm=[1, 0])
-    is_inside = op("Less", count_up_to(op, frames), op.along("Unsqueeze", op.cast(lengths, INT64), 1))
+    is_inside = op("Less", count_up_to(op, size_of(op, logits, 0)), op.along("Unsqueeze", op.cast(lengths, INT64), 1))
 
     blank_index = -1 if context.attributes["blank_index"] is None else context.attributes["blank_index"]
     blank = op("Add", classes, sizes(op, blank_index)) if blank_index < 0 else sizes(op, blank_index)
@@ -25,7 +25,7 @@ def ctc_greedy(op: Tape, context: NodeContext, logits: Term, lengths: Term) -> t
     def where_kept(matrix: Term) -> Term:
         return op("Gather", reshape(op, matrix, [-1]), places)
 
-    rows = op("Expand", op.along("Unsqueeze", count_up_to(op, batch), 1), op("Shape", labels))
+    rows = op("Expand", op.along("Unsqueeze", count_up_to(op, size_of(op, logits, 1)), 1), op("Shape", labels))
     columns = op("CumSum", kept, sizes(op, 1), exclusive=1)
     indices = concat(op, *(op.along("Unsqueeze", where_kept(x), 1) for x in (rows, columns)), axis=1)
     longest = reduce(op, "ReduceMax", reduce(op, "ReduceSum", kept, 1), 0, keepdims=True)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .._emit.registry import NodeContext, recipe
-from .._emit.shaping import clip, concat, cut, filled, narrowed, sizes, widened
+from .._emit.shaping import clip, concat, cut, filled, narrowed, reshape, reshape_exactly, sizes, widened
 from .._emit.tape import Tape
 from .._emit.terms import FLOAT32, FLOAT64, FLOATS, INDICES, INT32, INT64, Term
 
@@ -74,11 +74,13 @@ def bucketize(op: Tape, context: NodeContext, x: Term) -> Term:
     boundaries, x = context.attributes["boundaries"] or [], op.cast(x, FLOAT64 if x.dtype == FLOAT64 else FLOAT32)
     bits = max(len(boundaries), 1).bit_length()
     descending = [*boundaries[::-1], *[-np.inf] * (2**bits - 1 - len(boundaries))]
-    above = op.constant(0, INT32)
+    values = reshape(op, x, [-1])
+    above = filled(op, op("Shape", values), 0, INT32)
     for bit in reversed(range(bits)):
         middles = op.constant(descending[2**bit - 1 :: 2 ** (bit + 1)], x.dtype)
-        above = op("Add", op("Add", above, above), op.cast(op("Less", x, op("Gather", middles, above)), INT32))
-    return op("Sub", op.constant(len(boundaries), INT32), above)
+        is_above = op("Less", values, op("GatherElements", middles, above))  # quantizing would round a Gather's table
+        above = op("Add", op("Add", above, above), op.cast(is_above, INT32))
+    return reshape_exactly(op, op("Sub", op.constant(len(boundaries), INT32), above), op("Shape", x))
 
 
 @recipe("BroadcastArgs", types=INDICES)

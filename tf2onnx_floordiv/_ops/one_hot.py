@@ -4,7 +4,7 @@ from .._emit.intervals import Interval, hull
 from .._emit.registry import NodeContext, recipe
 from .._emit.shaping import along_axis, concat, count_up_to, reshape, sizes, widened
 from .._emit.tape import Tape
-from .._emit.terms import ANY_TYPE, INT32, STRING, Term
+from .._emit.terms import ANY_TYPE, FLOAT32, INT32, STRING, Term
 
 _SCATTER_OPSET = _NEGATIVE_AXES_OPSET = 11
 _MAX_TABLE_DEPTH = 2048
@@ -19,14 +19,15 @@ def one_hot(op: Tape, context: NodeContext, indices: Term, depth: Term, on: Term
     classes = classes if axis == -1 else along_axis(op, classes, axis, column, rank and rank + 1)
     # Of a row of strings, ONNX Runtime gathers only the first.
     is_fixed = depth.array is not None and depth.bounds.low > 0 and on.dtype != STRING
-    if is_fixed and axis == -1 and depth.bounds.low <= _MAX_TABLE_DEPTH:
-        # The runtime builds the table. Its last row is for an index outside.
+    if is_fixed and axis == -1 and depth.bounds.low <= _MAX_TABLE_DEPTH and on.dtype != FLOAT32:
+        # The runtime builds the table, whose last row is for an index outside. Quantizing would round a float32 one.
         rows = _with_axis(op, count_up_to(op, op("Add", depth, op.constant(1, depth.dtype))), -1)
         return op("Gather", _on_or_off(op, op("Equal", rows, classes), on, off), _held(op, indices, depth, depth))
     if is_fixed and op.opset >= _SCATTER_OPSET and not _are_one_and_zero(op, on, off):
-        blank = op("Expand", op("Expand", off, op("Shape", classes)), op("Shape", column))
+        blank = op("Expand", op("Expand", reshape(op, off, [1]), op("Shape", classes)), op("Shape", column))
         places = _held(op, column, depth, op.constant(0, depth.dtype))
-        return op("ScatterElements", blank, places, _on_or_off(op, op("Equal", places, column), on, off), axis=axis)
+        values = _on_or_off(op, op("Equal", places, column), on, off)
+        return op("ScatterElements", blank, places, values, axis=axis if rank is None else axis % (rank + 1))
     return _on_or_off(op, op("Equal", column, classes), on, off)
 
 

@@ -30,7 +30,9 @@ def ragged_range(op: Tape, context: NodeContext, *operands: Term) -> tuple[Term,
     marks = op("ScatterND", filled(op, total, 0, INT64), beginnings, filled(op, op("Shape", rows), 1, INT64))
     row = op("Gather", rows, op("Sub", op("CumSum", marks, sizes(op, 0)), sizes(op, 1)))
     start, delta = (op("Gather", op("Expand", x, op("Shape", lengths)), row) for x in vectors[::2])
-    steps = op.cast(op("Sub", count_up_to(op, total), op("Gather", splits, row)), start.dtype)
+    steps = op.cast(
+        op("Sub", count_up_to(op, op("Gather", splits, sizes(op, -1))), op("Gather", splits, row)), start.dtype
+    )
     return op.cast(splits, context.result_types[0]), op("Add", start, op("Mul", steps, delta))
 
 

@@ -19,7 +19,8 @@ def nearest(op: Tape, context: NodeContext, image: Term, size: Term) -> Term:
     """The pixel at floor(position), or with align_corners at the nearest position."""
 
     def sources(axis: int) -> Term:
-        positions, last = _positions(op, context, size_of(op, image, axis), op("Gather", size, sizes(op, axis - 1)))
+        count = op("Gather", size, sizes(op, axis - 1))
+        positions, last = _positions(op, context, size_of(op, image, axis), count, count_up_to(op, count))
         rounded = op("Add", positions, op.constant(0.5, FLOAT32)) if context.attributes["align_corners"] else positions
         return op.cast(op("Min", rounded, last), INT32)
 
@@ -28,7 +29,7 @@ def nearest(op: Tape, context: NodeContext, image: Term, size: Term) -> Term:
     if context.hints.size(3) >= _MANY_CHANNELS:
         pixels = op("Reshape", image, concat(op, batch, op("Mul", height, width), channels))
         return op("Gather", pixels, op("Add", rows, sources(2)), axis=1)
-    depth = op.cast(channels, INT32)
+    depth = op.cast(size_of(op, image, 3), INT32)
     in_row = op("Add", op("Mul", reshape(op, sources(2), [-1, 1]), depth), count_up_to(op, depth))
     rows = op("Expand", op("Mul", rows, depth), concat(op, batch, sizes(op, [1, 1])))
     cells = op("Add", rows, reshape(op, in_row, [-1]))
@@ -49,31 +50,33 @@ def bicubic(op: Tape, context: NodeContext, image: Term, size: Term) -> Term:
 
 def _cubic_rows(op: Tape, context: NodeContext, image: Term, count: Term) -> Term:
     """Resizes axis 1. The new rows that lie between the same old ones come from one small MatMul of those four."""
-    is_centred = context.attributes["half_pixel_centers"]
-    positions, last = _positions(op, context, size_of(op, image, 1), count)
-    positions = op("Sub", positions, op.constant(0.5, FLOAT32)) if is_centred else positions
-    before = op("Floor", positions)
-    weights = _cubic_weights(op, reshape(op, op("Sub", positions, before), [-1, 1]), -0.5 if is_centred else -0.75)
-    wanted = op("Add", reshape(op, before, [-1, 1]), op.constant(_AROUND, FLOAT32))
+    is_centred, old = context.attributes["half_pixel_centers"], size_of(op, image, 1)
+
+    def located(steps: Term) -> tuple[Term, Term]:
+        positions, last = _positions(op, context, old, count, steps)
+        return op("Sub", positions, op.constant(0.5, FLOAT32)) if is_centred else positions, last
+
+    runs = runs_of(op, op.cast(op("Floor", located(count_up_to(op, count))[0]), INT32))
+    longest, firsts = reduce(op, "ReduceMax", op("Sub", runs.ends, runs.starts), 0), reshape(op, runs.starts, [-1, 1])
+    members = op("Add", firsts, count_up_to(op, longest))  # a short run gets rows that nothing will read
+    positions, last = located(op.along("Unsqueeze", members, 2))
+    weights = _cubic_weights(op, op("Sub", positions, op("Floor", positions)), -0.5 if is_centred else -0.75)
+    wanted = op("Add", op("Floor", located(firsts)[0]), op.constant(_AROUND, FLOAT32))
     inside = held(op, wanted, last)
     if is_centred:
-        weights = op("Mul", weights, op.cast(op("Equal", wanted, inside), FLOAT32))
-        weights = op("Div", weights, reduce(op, "ReduceSum", weights, 1, keepdims=True))
+        weights = op("Mul", weights, op.along("Unsqueeze", op.cast(op("Equal", wanted, inside), FLOAT32), 1))
+        weights = op("Div", weights, reduce(op, "ReduceSum", weights, 2, keepdims=True))
 
-    runs = runs_of(op, op.cast(before, INT32))
-    longest = reduce(op, "ReduceMax", op("Sub", runs.ends, runs.starts), 0)
-    members = op("Add", reshape(op, runs.starts, [-1, 1]), count_up_to(op, longest))
-    weights = op("Gather", concat(op, weights, weights), members)  # the last run may reach past the end
     batch, height, width, channels = (size_of(op, image, [axis]) for axis in range(4))
     rows = op("Reshape", image, concat(op, batch, height, op("Mul", width, channels)))
-    mixed = op("MatMul", weights, op("Gather", rows, op("Gather", op.cast(inside, INT32), runs.starts), axis=1))
+    mixed = op("MatMul", weights, op("Gather", rows, op.cast(inside, INT32), axis=1))
     mixed = op("Reshape", mixed, concat(op, batch, reshape(op, op("Size", members), [1]), width, channels))
     return op("Gather", mixed, op("Add", op("Mul", runs.numbers, longest), runs.offsets), axis=1)
 
 
-def _positions(op: Tape, context: NodeContext, old: Term, new: Term) -> tuple[Term, Term]:
-    """Where each new pixel lies among the old ones, and the last of those."""
-    old, new, steps = (op.cast(x, FLOAT32) for x in (old, new, count_up_to(op, new)))
+def _positions(op: Tape, context: NodeContext, old: Term, new: Term, steps: Term) -> tuple[Term, Term]:
+    """Where these new pixels lie among the old ones, and the last of those."""
+    old, new, steps = (op.cast(x, FLOAT32) for x in (old, new, steps))
     one = op.constant(1, FLOAT32)
     last = op("Sub", old, one)
     if context.attributes["align_corners"]:

@@ -24,7 +24,8 @@ def right_shift(op: Tape, context: NodeContext, x: Term, count: Term) -> Term:
 
     The largest power of int64 wraps to MIN. The quotient is then 0, as it should be.
     """
-    if x.dtype not in (INT64, np.int8):  # for an int8, OpenCV lacks the Cast to uint32
+    spares_opencv_a_cast = x.dtype == np.int8 and count.array is not None
+    if x.dtype != INT64 and not spares_opencv_a_cast:
         return _shift_unsigned(op, context, x, count, "RIGHT", UINT8 if x.dtype == UINT8 else _wider(x.dtype))
     power = _power(op, count)
     wide, zero = op.cast(x, power.dtype), op.constant(0, power.dtype)

@@ -47,20 +47,21 @@ def _columns(n: int) -> int:
 def _transformed(op: Tape, x: Term, n: int, part: Callable[[Array], Array]) -> Term:
     """One MatMul, or for a long frame Cooley and Tukey's two: down its columns, and then along its rows."""
     x, columns, bins = cut(op, x, end=n, axis=-1), _columns(n), n // 2 + 1
+    rows, frames = n // columns, op("Transpose", reshape(op, x, [-1, n]), perm=[1, 0])
+    # The constants stand on the left, where quantizing tools leave them alone.
     if columns == 1:
-        return op("MatMul", x, _waves(op, x, n, np.outer(np.arange(n), np.arange(bins)), [part]))
-    rows = n // columns
-    # Frequency k + rows * j needs only the real and the imaginary part of row k of the first result.
-    k, t, j = np.ogrid[:rows, :columns, : columns // 2 + 1]
-    first = _waves(op, x, rows, np.outer(k, k), [np.real, np.imag])
-    second = _waves(op, x, n, t * (k + rows * j), [part, lambda wave: part(1j * wave)])
-    down = op("MatMul", reshape(op, first, [-1, rows]), reshape(op, x, [-1, rows, columns]))
-    along = op("MatMul", op("Transpose", reshape(op, down, [-1, rows, 2 * columns]), perm=[1, 0, 2]), second)
-    spectra = cut(op, op("Flatten", op("Transpose", along, perm=[1, 2, 0]), axis=1), end=bins, axis=1)
-    return reshape_exactly(op, spectra, concat(op, cut(op, op("Shape", x), end=-1), sizes(op, [bins])))
+        spectra = op("MatMul", _waves(op, x, n, np.outer(np.arange(bins), np.arange(n)), [part], 1), frames)
+    else:  # frequency k + rows * j needs only the real and the imaginary part of row k of the first result
+        k, j, t = np.ogrid[:rows, : columns // 2 + 1, :columns]
+        first = reshape(op, _waves(op, x, rows, np.outer(k, k), [np.real, np.imag], 1), [-1, rows])
+        second = _waves(op, x, n, t * (k + rows * j), [part, lambda wave: part(1j * wave)], 2)
+        down = reshape(op, op("MatMul", first, reshape(op, frames, [rows, -1])), [rows, 2 * columns, -1])
+        spectra = cut(op, op("Flatten", op("Transpose", op("MatMul", second, down), perm=[1, 0, 2]), axis=2), end=bins)
+    shape = concat(op, cut(op, op("Shape", x), end=-1), sizes(op, [bins]))
+    return reshape_exactly(op, op("Transpose", spectra, perm=[1, 0]), shape)
 
 
-def _waves(op: Tape, x: Term, n: int, steps: Array, parts: list[Any]) -> Term:
+def _waves(op: Tape, x: Term, n: int, steps: Array, parts: list[Any], axis: int) -> Term:
     """These parts of exp(-2 pi i steps / n), side by side. They are rounded, to be exactly 0 where they should be."""
     period = np.exp(-2j * np.pi * np.arange(n) / n).round(15)
-    return op.constant(np.concatenate([part(period).astype(x.dtype)[steps % n] for part in parts], 1), x.dtype)
+    return op.constant(np.concatenate([part(period).astype(x.dtype)[steps % n] for part in parts], axis), x.dtype)
