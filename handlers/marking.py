@@ -102,7 +102,7 @@ class _Handlers(dict[str, Any]):
         if not (row := _row_for(ctx, node)) or touch_ups.suits_stocks_resize(ctx, node):
             return None
         dtype = helper.tensor_dtype_to_np_dtype(_operand_types(ctx, node)[row.typed_by])
-        if row.stock_serves(ctx.opset, dtype, _attributes(node, row)):
+        if node.type in self.stock and row.stock_serves(ctx.opset, dtype, _attributes(node, row)):
             return None
         if ctx.opset >= row.least_opset:
             return row

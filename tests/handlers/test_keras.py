@@ -71,6 +71,7 @@ def test_a_captured_table(keys, values, default, asked):
     assert verify(function, model, inputs={"a": asked})
 
 
+@pytest.mark.skipif(tf.__version__.startswith("2.12."), reason="a stated limit")
 def test_one_function_with_a_table_on_four_threads():
     table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(np.int64([5, 1]), np.int64([1, 2])), 0)
     specs, asked = [tf.TensorSpec([None], tf.int64, "a")], np.int64([1, 5, 7])

@@ -64,6 +64,14 @@ def test_a_shape_that_changes_from_round_to_round(side, is_tflite, tmp_path):
     assert_same(run(model, [x]), in_tensorflow(function, x))
 
 
+def test_a_loop_that_carries_a_sequence():
+    def function(values, splits):
+        return tf.map_fn(lambda row: row + row, tf.RaggedTensor.from_row_splits(values, splits)).flat_values
+
+    inputs = [f32([1, 2, 3]), np.int64([0, 2, 3])]
+    assert as_lists(run(export(function, *inputs), inputs)) == [[2, 4, 6]]
+
+
 def test_a_branch_of_many_sums_leaves_nothing_for_the_optimizers_to_copy():
     def sums(x):
         parts = [x]

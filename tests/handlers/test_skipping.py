@@ -44,7 +44,7 @@ def test_named_ops_are_left_to_tf2onnx_and_recorded(monkeypatch, caplog):
         model = export(mixed, f32([1]), ints(1))
     assert answers(model) == [False, True, False]
     assert metadata(model)["tf2onnx_floordiv.skipped"] == "FloorMod,ResizeBicubic,SelectV2"
-    assert caplog.messages[-1].endswith("1 FloorDiv; skipped FloorMod, ResizeBicubic, SelectV2")
+    assert "1 FloorDiv; skipped FloorMod, ResizeBicubic, SelectV2\n" in caplog.text
     monkeypatch.delenv("TF2ONNX_FLOORDIV_SKIP")
     assert answers(export(mixed, f32([1]), ints(1))) == [True, True, True]
 
@@ -97,13 +97,15 @@ def test_the_users_handler_wins(row, ops):
 
 
 def test_an_op_that_the_user_took_over_is_not_warned_of(monkeypatch):
-    def area(x):
-        return tf.image.resize(x, [1, 2], "area")
+    def unique(x):
+        return tf.unique(x).y
 
     monkeypatch.setenv("TF2ONNX_FLOORDIV_STRICT", "1")
-    assert "ResizeArea" in operators(export(area, np.ones((1, 1, 4, 1), f32), custom_ops={"ResizeArea": "com.example"}))
-    with disabled("ResizeArea"):
-        assert "Resize" in operators(export(area, np.ones((1, 1, 4, 1), f32)))
+    with pytest.raises(Error, match="may differ"):
+        export(unique, np.ones(1))
+    assert operators(export(unique, np.ones(1), custom_ops={"Unique": "com.example"})) == {"Unique": 1}
+    with disabled("Unique"):
+        assert "Cast" in operators(export(unique, np.ones(1)))
 
 
 @pytest.mark.parametrize(

@@ -77,8 +77,10 @@ def test_a_long_frame_needs_no_large_matrix(length):
         spectrum = tf.signal.rfft(x, [length])
         return abs(spectrum), tf.math.real(spectrum), tf.math.imag(spectrum)
 
-    cases = ([f32(RANDOM.normal(size=(frames, 2, length + 1)))] for frames in (3, 0))
-    assert assert_close(function, *cases, atol=2e-4).ByteSize() < 4e6
+    x = f32(RANDOM.normal(size=(3, 2, length + 1)))
+    model = assert_close(function, [x], [x[:0]], atol=2e-2)  # TensorFlow 2.12's own FFT is no closer to the truth
+    np.testing.assert_allclose(run(model, [x])[1], np.fft.rfft(x.astype(float), length).real, atol=2e-4)
+    assert model.ByteSize() < 4e6
 
 
 MODES = [{"half_pixel_centers": True}, {"align_corners": True}, {}]

@@ -78,7 +78,7 @@ def sign_bit(x, n):
 
 def ragged(x, n):
     ranges = tf.ragged.range(n[:, 0] % 5, n[:, 1] % 7, 2)
-    return x, n + tf.reduce_sum(ranges.flat_values) + whole(ranges.row_lengths())[:, None]
+    return x, n + tf.reduce_sum(tf.pad(ranges.flat_values, [[0, 1]])) + whole(ranges.row_lengths())[:, None]
 
 
 STEPS = {

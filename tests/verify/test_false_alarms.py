@@ -40,7 +40,8 @@ ILL_CONDITIONED = {
 @pytest.mark.parametrize("seed", sampled([0, 1], 0))
 @pytest.mark.parametrize("name", ILL_CONDITIONED)
 def test_a_sound_model_passes(name, seed):
-    ranges = {"a": (-1e7, 1e7)} if FLOOR_IS_BROKEN and name in ("floor", "fraction") else None
+    # With a range, noise is no excuse. So it ends where a float32 still has a fraction for a nudge to move.
+    ranges = {"a": (-1e4, 1e4)} if FLOOR_IS_BROKEN and name in ("floor", "fraction") else None
     report = check(ILL_CONDITIONED[name], HIDDEN, seed=seed, ranges=ranges)
     assert report, report
 

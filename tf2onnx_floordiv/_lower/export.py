@@ -57,7 +57,8 @@ def _open_changing_sizes(body: GraphProto) -> None:
     """tf2onnx declares the sizes of a loop's first round, and a runtime would fold them into the recipes."""
     for before, after in zip(body.input[2:], body.output[1:]):
         given, next_round = before.type.tensor_type, after.type.tensor_type
-        if not next_round.HasField("shape") or len(given.shape.dim) != len(next_round.shape.dim):
+        keeps_rank = next_round.HasField("shape") and len(given.shape.dim) == len(next_round.shape.dim)
+        if given.HasField("shape") and not keeps_rank:
             given.ClearField("shape")
         for size, next_size in zip(given.shape.dim, next_round.shape.dim):
             if size.HasField("dim_value") and size != next_size:

@@ -69,6 +69,7 @@ def _cubic_rows(op: Tape, context: NodeContext, image: Term, count: Term) -> Ter
 
     batch, height, width, channels = (size_of(op, image, [axis]) for axis in range(4))
     rows = op("Reshape", image, concat(op, batch, height, op("Mul", width, channels)))
+    weights = op("Expand", weights, concat(op, batch, sizes(op, [1, 1, 1])))  # older runtimes broadcast no empty batch
     mixed = op("MatMul", weights, op("Gather", rows, op.cast(inside, INT32), axis=1))
     mixed = op("Reshape", mixed, concat(op, batch, reshape(op, op("Size", members), [1]), width, channels))
     return op("Gather", mixed, op("Add", op("Mul", runs.numbers, longest), runs.offsets), axis=1)

@@ -47,7 +47,8 @@ def _columns(n: int) -> int:
 def _transformed(op: Tape, x: Term, n: int, part: Callable[[Array], Array]) -> Term:
     """One MatMul, or for a long frame Cooley and Tukey's two: down its columns, and then along its rows."""
     x, columns, bins = cut(op, x, end=n, axis=-1), _columns(n), n // 2 + 1
-    rows, frames = n // columns, op("Transpose", reshape(op, x, [-1, n]), perm=[1, 0])
+    rows = n // columns
+    frames = reshape(op, op("Transpose", reshape(op, x, [-1, n]), perm=[1, 0]), [rows, -1])
     # The constants stand on the left, where quantizing tools leave them alone.
     if columns == 1:
         spectra = op("MatMul", _waves(op, x, n, np.outer(np.arange(bins), np.arange(n)), [part], 1), frames)
@@ -55,7 +56,7 @@ def _transformed(op: Tape, x: Term, n: int, part: Callable[[Array], Array]) -> T
         k, j, t = np.ogrid[:rows, : columns // 2 + 1, :columns]
         first = reshape(op, _waves(op, x, rows, np.outer(k, k), [np.real, np.imag], 1), [-1, rows])
         second = _waves(op, x, n, t * (k + rows * j), [part, lambda wave: part(1j * wave)], 2)
-        down = reshape(op, op("MatMul", first, reshape(op, frames, [rows, -1])), [rows, 2 * columns, -1])
+        down = reshape(op, op("MatMul", first, frames), [rows, 2 * columns, -1])
         spectra = cut(op, op("Flatten", op("Transpose", op("MatMul", second, down), perm=[1, 0, 2]), axis=2), end=bins)
     shape = concat(op, cut(op, op("Shape", x), end=-1), sizes(op, [bins]))
     return reshape_exactly(op, op("Transpose", spectra, perm=[1, 0]), shape)
