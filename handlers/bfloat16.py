@@ -24,10 +24,9 @@ def compute_in_float32(ctx: Any, node: Any) -> None:
     """Put Casts around a node's bfloat16 values. A half would overflow, and optimizers drop a Cast next to another."""
     for position, name in enumerate(list(node.input)):
         if is_bfloat16(ctx.get_dtype(name)):
-            cast = ctx.make_node(
-                "Cast", [name], attr={"to": TensorProto.FLOAT}, shapes=[ctx.get_shape(name)], dtypes=[TensorProto.FLOAT]
-            )
-            ctx.replace_input(node, name, cast.output[0], position)
+            cast = ctx.insert_new_node_on_input(node, "Cast", name, input_index=position, to=TensorProto.FLOAT)
+            ctx.set_dtype(cast.output[0], TensorProto.FLOAT)
+            ctx.copy_shape(name, cast.output[0])
     for name in list(node.output):
         if is_bfloat16(code := ctx.get_dtype(name)):
             cast = ctx.insert_new_node_on_output("Cast", name, to=TensorProto.FLOAT16)

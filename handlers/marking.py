@@ -115,13 +115,12 @@ class _Handlers(dict[str, Any]):
         compute_in_float32(ctx, node)
         guessed = self._guessed.get(node.name, ())
         shapes = [None if position in guessed else ctx.get_shape(name) for position, name in enumerate(node.input)]
-        attributes = _attributes(node, row) | describing(_operand_types(ctx, node), node.output_dtypes, shapes)
-        if row.divides:
-            attributes[TRANSPOSED] = int(_open_to_transposes(ctx, node))
+        given = _attributes(node, row) | ({TRANSPOSED: int(_open_to_transposes(ctx, node))} if row.divides else {})
+        described = describing(_operand_types(ctx, node), node.output_dtypes, shapes)
         node.type = row.mark
         node.attr.clear()
-        for name, value in attributes.items():
-            node.set_attr(name, value)
+        for attribute in (*described, *(helper.make_attribute(*item) for item in given.items())):
+            node.set_attr_onnx(attribute)
 
     def _convert_as_stock(self, ctx: Any, node: Any, **kwargs: Any) -> None:
         if node.type not in self.stock:
@@ -134,8 +133,8 @@ class _Handlers(dict[str, Any]):
 
 
 def _row_for(ctx: Any, node: Any) -> Operation | None:
-    code = _operand_types(ctx, node)[_TYPED_BY[node.type]] if node.type in _TYPED_BY else None
-    return _ROWS.get((node.type, TensorProto.FLOAT if is_bfloat16(code) else code or 0))
+    code = _operand_types(ctx, node)[_TYPED_BY[node.type]] if node.type in _TYPED_BY else 0
+    return _ROWS.get((node.type, TensorProto.FLOAT if is_bfloat16(code) else code)) or _ROWS.get((node.type, code))
 
 
 def _attributes(node: Any, row: Operation) -> dict[str, Any]:

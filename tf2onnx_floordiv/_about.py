@@ -34,9 +34,8 @@ def summary(error: "BaseException | str") -> str:
 
 def unsupported(what: str) -> Error:
     version = getattr(sys.modules.get("tf2onnx"), "__version__", "of unknown version")
-    return Error(
-        f"tf2onnx {version} lacks {what}, which {NAME} {VERSION} hooks into: install tf2onnx 1.14, 1.16 or 1.17"
-    )
+    cure = "install tf2onnx 1.14, 1.16 or 1.17"
+    return Error(f"tf2onnx {version} lacks {what}, which {NAME} {VERSION} hooks into: {cure}")
 
 
 def missing(module: str) -> str:

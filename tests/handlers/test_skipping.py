@@ -103,9 +103,9 @@ def test_an_op_that_the_user_took_over_is_not_warned_of(monkeypatch):
     monkeypatch.setenv("TF2ONNX_FLOORDIV_STRICT", "1")
     with pytest.raises(Error, match="may differ"):
         export(unique, np.ones(1))
-    assert operators(export(unique, np.ones(1), custom_ops={"Unique": "com.example"})) == {"Unique": 1}
+    assert export(unique, np.ones(1), custom_ops={"Unique": "com.example"}).graph.node[0].domain == "com.example"
     with disabled("Unique"):
-        assert "Cast" in operators(export(unique, np.ones(1)))
+        assert "Unique" in operators(export(unique, np.ones(1)))
 
 
 @pytest.mark.parametrize(

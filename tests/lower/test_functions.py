@@ -47,6 +47,10 @@ def test_buckets(dtype, boundaries):
     assert_exact(lambda x: tf.raw_ops.Bucketize(input=x, boundaries=boundaries), edges(dtype))
 
 
+def test_the_bucket_of_a_scalar_before_opset_14():
+    assert_exact(lambda x: tf.raw_ops.Bucketize(input=x, boundaries=[0, 2]), np.array(1, f32), opset=11)
+
+
 def test_broadcast_shapes():
     cases = [ints(), ints(3)], [ints(), ints()], [ints(1), ints(2, 0)], [ints(4, 1, 3), ints(5, 1)]
     assert_close(tf.broadcast_dynamic_shape, *cases, *(case[::-1] for case in cases))
@@ -108,7 +112,8 @@ def test_stocks_resize_stays_for_a_power_of_two(size, stays):
 
 @pytest.mark.parametrize("mode", MODES, ids=str)
 def test_bicubic(mode):
-    assert_close(lambda x, size: tf.compat.v1.image.resize_bicubic(x, size, **mode), *resizings(), atol=4e-4)
+    cases = resizings() if ORT_VERSION > (1, 14) else resizings()[:-1]  # a stated limit: the empty batch
+    assert_close(lambda x, size: tf.compat.v1.image.resize_bicubic(x, size, **mode), *cases, atol=4e-4)
     x = RANDOM.integers(256, size=(1, 4, 2, 3), dtype=np.uint8)
     fixed = [tf.TensorSpec(x.shape, x.dtype)]
     assert_close(lambda x: tf.compat.v1.image.resize_bicubic(x, [3, 7], **mode), [x], specs=fixed, atol=4e-4)

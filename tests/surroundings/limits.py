@@ -15,5 +15,7 @@ def is_stated_limit(setting, outcome):
         return True
     if ORT_VERSION <= (1, 18) and setting.extent == "empty" and op == "TopKV2":
         return "terminated abruptly" in outcome
+    if op == "ResizeBicubic" and setting.extent == "empty" and ORT_VERSION <= (1, 14):
+        return "cannot broadcast" in outcome
     is_long_sum = setting.extent == "large" and ("Segment" in op or "Scatter" in op)
     return is_long_sum and dtype.name in ("float16", "bfloat16") and outcome.startswith("gives")

@@ -69,5 +69,4 @@ def _become(proto: onnx.NodeProto, operation: Operation | None, division: Node) 
         dtype = division.outputs[0].dtype
         proto.name, proto.op_type = proto.name or division.name, operation.mark
         proto.input[:] = [value.name for value in division.inputs]
-        attributes = describing([dtype] * 2, [dtype])
-        proto.attribute.extend(helper.make_attribute(*item) for item in attributes.items())
+        proto.attribute.extend(describing([dtype] * 2, [dtype]))

@@ -23,9 +23,8 @@ def of_verify(report: VerifyReport) -> str:
         origin = difference.origin and vars(difference.origin)
         details = _finite(vars(difference) | {"inputs": _inputs(difference.inputs), "origin": origin})
     notes = {key: value for key, value in {"notes": report.notes, "excuses": report.excuses}.items() if value}
-    return document(
-        ok=report.ok, ran=report.ran, skipped=report.skipped, stamp=report.stamp, difference=details, **notes
-    )
+    counts = {"ran": report.ran, "skipped": report.skipped}
+    return document(ok=report.ok, **counts, stamp=report.stamp, difference=details, **notes)
 
 
 def of_model(path: str, report: AuditReport) -> dict[str, Any]:

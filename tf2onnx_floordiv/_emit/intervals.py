@@ -38,11 +38,6 @@ class Interval(NamedTuple):
         return not values or (self.low <= min(values) and max(values) <= self.high)
 
 
-def first(a: Interval | None, *_: Interval | None) -> Interval | None:
-    """Elements of the first operand."""
-    return a
-
-
 def rounded(a: Interval | None) -> Interval | None:
     """The interval after a cast, which may be to float32."""
     if a is None:

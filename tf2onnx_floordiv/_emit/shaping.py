@@ -34,10 +34,11 @@ def reshape_exactly(op: Tape, x: Term, shape: Term) -> Term:
     """A Reshape in which a size of 0 means 0, and not "as before"."""
     if op.opset >= _ALLOW_ZERO_OPSET:
         return op("Reshape", x, shape, allowzero=1)
+    shape = concat(op, sizes(op, [1]), shape)  # a scalar cannot be sliced
     zeros, roomy = op("Sub", shape, shape), op("Where", op("Equal", shape, sizes(op, 0)), sizes(op, 1), shape)
     lacking = op("Sub", product(op, roomy), op("Size", x))
     padded = concat(op, reshape(op, x, [-1]), filled(op, lacking, 0, x.dtype))
-    return op("Slice", op("Reshape", padded, roomy), zeros, shape)
+    return op.along("Squeeze", op("Slice", op("Reshape", padded, roomy), zeros, shape), 0)
 
 
 def with_rank_hidden(op: Tape, x: Term) -> Term:
@@ -62,7 +63,7 @@ def filled(op: Tape, shape: Term, value: Any, dtype: DType) -> Term:
 
 
 def count_up_to(op: Tape, limit: Term) -> Term:
-    """0, 1, ... below a scalar. Get that by Gather: symbolic shape inference fails on a size that is reshaped to one."""
+    """0, 1, ... below a scalar. Get that by Gather: symbolic shape inference fails on a size reshaped to one."""
     if op.opset < _RANGE_OPSET:
         return op.cast(places_of(op, filled(op, reshape(op, op.cast(limit, INT64), [1]), 1, FLOAT32)), limit.dtype)
     return op("Range", op.constant(0, limit.dtype), limit, op.constant(1, limit.dtype))

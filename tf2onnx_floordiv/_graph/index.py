@@ -12,10 +12,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-INTEGER_DTYPES: dict[int, np.dtype[Any]] = {
-    helper.np_dtype_to_tensor_dtype(dtype): dtype
-    for dtype in (np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64))
-}
+from .._emit.terms import INTEGERS, DType
+
+INTEGER_DTYPES: dict[int, DType] = {helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in INTEGERS}
 CONSTANTS_UNLISTED_OPSET = 9  # before it, tf2onnx lists every constant among the inputs
 _OWN_DOMAINS = ("", "ai.onnx")
 # It has these in ONNX's domain at every opset, and its optimizers write some of them.

@@ -49,7 +49,7 @@ def _mark_casts(index: Index, names: set[str]) -> bool:
         source, target = map(helper.tensor_dtype_to_np_dtype, codes)
         if may_lose(Term(source, known=bounds.known(node.inputs[0])), target):
             node.proto.op_type = "ExactCast"
-            node.proto.attribute.extend(helper.make_attribute(*x) for x in describing(codes[:1], codes[1:]).items())
+            node.proto.attribute.extend(describing(codes[:1], codes[1:]))
     return True
 
 

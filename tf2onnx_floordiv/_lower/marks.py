@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, Optional
+from typing import Optional
 
-from onnx import helper
+from onnx import AttributeProto, helper
 
 from .._emit.terms import DType
 from .._graph.index import RESULT_TYPES, Node
@@ -14,10 +14,11 @@ TRANSPOSED = "transposed"  # see DivisionContext
 Shapes = Sequence[Optional[Sequence[int]]]
 
 
-def describing(operands: Sequence[int], results: Sequence[int], shapes: Shapes = ()) -> dict[str, Any]:
+def describing(operands: Sequence[int], results: Sequence[int], shapes: Shapes = ()) -> list[AttributeProto]:
     """A mark's attributes for the types and shapes that TensorFlow knew, since the graph may not tell them."""
     listed = [shape and list(map(int, shape)) for shape in shapes] or [None] * len(operands)
-    return {_OPERAND_TYPES: list(operands), RESULT_TYPES: list(results), _SHAPES: json.dumps(listed)}
+    values = {_OPERAND_TYPES: list(operands), RESULT_TYPES: list(results), _SHAPES: json.dumps(listed)}
+    return [helper.make_attribute(*item) for item in values.items()]
 
 
 def operand_types(mark: Node) -> list[int]:

@@ -1,7 +1,7 @@
 """The recipe of CropAndResize. tf2onnx's gives the whole image for a crop of the image's size."""
 
 from .._emit.registry import NodeContext, recipe
-from .._emit.shaping import concat, count_up_to, filled, reshape, size_of, sizes
+from .._emit.shaping import concat, count_up_to, filled, reshape, reshape_exactly, size_of, sizes
 from .._emit.tape import Tape
 from .._emit.terms import FLOAT32, INT32, INT64, NUMBERS, Term
 from .resizing import held
@@ -36,10 +36,9 @@ def crop_and_resize(op: Tape, context: NodeContext, image: Term, boxes: Term, bo
     for cells, shares in corners:
         places = op("Add", op("Mul", op("Flatten", cells, axis=0), depth), reshape(op, count_up_to(op, depth), [-1, 1]))
         values = op("GatherElements", op("Flatten", pixels, axis=0), op("Flatten", places, axis=0), axis=1)
-        planes = op("Reshape", values, concat(op, channels, sizes(op, [-1])))
-        parts.append(op("Mul", planes, op("Flatten", shares, axis=0)))
+        parts.append(op("Mul", reshape_exactly(op, values, op("Shape", places)), op("Flatten", shares, axis=0)))
     samples = op("Transpose", op("Sum", *parts), perm=[1, 0])
-    return op("Reshape", samples, concat(op, sizes(op, [-1]), op.cast(size, INT64), channels))
+    return reshape_exactly(op, samples, concat(op, size_of(op, boxes, [0]), op.cast(size, INT64), channels))
 
 
 def _ends(op: Tape, positions: Term) -> list[tuple[Term, Term]]:

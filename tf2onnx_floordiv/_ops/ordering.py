@@ -2,7 +2,7 @@
 
 import functools
 
-from .._emit.intervals import MAX_DIMENSION, Interval, first
+from .._emit.intervals import MAX_DIMENSION, Interval
 from .._emit.registry import MIN_OPSET, NodeContext, recipe
 from .._emit.shaping import in_order, narrowed, reshape, widened
 from .._emit.tape import Tape
@@ -61,7 +61,7 @@ def _comparable(op: Tape, a: Term, b: Term) -> tuple[Term, Term]:
     return op("Add", halves, halves), op.cast(op("Sub", odd_y, odd_x), FLOAT32)
 
 
-@recipe("TopKV2", types=(*_WIDE, FLOAT64), bounds=(first, lambda *_: Interval(0, MAX_DIMENSION)))
+@recipe("TopKV2", types=(*_WIDE, FLOAT64), bounds=(lambda x, k: x, lambda *_: Interval(0, MAX_DIMENSION)))
 def top_k(op: Tape, context: NodeContext, x: Term, k: Term) -> tuple[Term, Term]:
     """The k largest along the last axis, and their indices. Of equal values the first comes first."""
     is_small = x.dtype.kind != "f" and _WHOLE_FLOAT32.holds(*x.bounds)  # TensorRT sorts only floats

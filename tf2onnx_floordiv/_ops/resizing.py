@@ -2,7 +2,6 @@
 
 import functools
 
-from .._emit.intervals import first
 from .._emit.registry import NodeContext, recipe
 from .._emit.shaping import concat, count_up_to, reduce, reshape, runs_of, size_of, sizes
 from .._emit.tape import Tape
@@ -14,7 +13,7 @@ _AROUND = [-1, 0, 1, 2]
 _resize = functools.partial(recipe, types=NUMBERS, attributes=("align_corners", "half_pixel_centers"))
 
 
-@_resize("ResizeNearestNeighbor", bounds=(first,))
+@_resize("ResizeNearestNeighbor", bounds=(lambda image, size: image,))
 def nearest(op: Tape, context: NodeContext, image: Term, size: Term) -> Term:
     """The pixel at floor(position), or with align_corners at the nearest position."""
 
@@ -69,7 +68,6 @@ def _cubic_rows(op: Tape, context: NodeContext, image: Term, count: Term) -> Ter
 
     batch, height, width, channels = (size_of(op, image, [axis]) for axis in range(4))
     rows = op("Reshape", image, concat(op, batch, height, op("Mul", width, channels)))
-    weights = op("Expand", weights, concat(op, batch, sizes(op, [1, 1, 1])))  # older runtimes broadcast no empty batch
     mixed = op("MatMul", weights, op("Gather", rows, op.cast(inside, INT32), axis=1))
     mixed = op("Reshape", mixed, concat(op, batch, reshape(op, op("Size", members), [1]), width, channels))
     return op("Gather", mixed, op("Add", op("Mul", runs.numbers, longest), runs.offsets), axis=1)

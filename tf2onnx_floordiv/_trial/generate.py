@@ -63,9 +63,7 @@ class InputMaker:
 
     def _probe(self, accepted: Test, is_long_enough: Test) -> tuple[Layout, Shapes, int] | None:
         """The loosest layout that the model takes, with shapes and a value that it takes. Learns its least sizes."""
-        rounds = (
-            itertools.product(self._axes.layouts(), units, (1, 0)) for units in (_PROBE_UNITS, [_LAST_PROBE_UNIT])
-        )
+        rounds = (itertools.product(self._axes.layouts(), n, (1, 0)) for n in (_PROBE_UNITS, [_LAST_PROBE_UNIT]))
         for layout, unit, fill in itertools.chain(*rounds):
 
             def is_taken(shapes: Shapes, fill: int = fill) -> bool:

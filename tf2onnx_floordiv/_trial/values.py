@@ -50,9 +50,7 @@ class Hints:
     def of(cls, index: Index, names: dict[str, str]) -> Hints:
         """The hints in a graph. `names` maps each input's name to the one in the graph."""
         sizing = {value.name for value in feeding(index, SIZE_INPUTS)}
-        sums = (
-            node for node in index.nodes if node.op_type in _ACCUMULATING and node.outputs[0].dtype in INTEGER_DTYPES
-        )
+        sums = (x for x in index.nodes if x.op_type in _ACCUMULATING and x.outputs[0].dtype in INTEGER_DTYPES)
         summed = {value.name for value in feeding(index, {}, [value for node in sums for value in node.inputs])}
         compared = (value for node in index.nodes if node.op_type in ("Less", "Greater") for value in node.inputs)
         scalars = (np.asarray(v.array).item() for v in compared if v.tensor is not None and not v.tensor.dims)
