@@ -1,4 +1,4 @@
-"""tf2onnx takes bfloat16 for float16, whose range is far smaller. A recipe gets float32 in its place."""
+"""Tells bfloat16 from float16, for which tf2onnx takes it."""
 
 from typing import Any, Callable
 
@@ -18,18 +18,3 @@ def map_type(stock: Callable[[Any], Any], dtype: Any) -> Any:
 
 def is_bfloat16(code: object) -> bool:
     return isinstance(code, _HalfForBfloat16)
-
-
-def compute_in_float32(ctx: Any, node: Any) -> None:
-    """Put Casts around a node's bfloat16 values. A half would overflow, and optimizers drop a Cast next to another."""
-    for position, name in enumerate(list(node.input)):
-        if is_bfloat16(ctx.get_dtype(name)):
-            cast = ctx.insert_new_node_on_input(node, "Cast", name, input_index=position, to=TensorProto.FLOAT)
-            ctx.set_dtype(cast.output[0], TensorProto.FLOAT)
-            ctx.copy_shape(name, cast.output[0])
-    for name in list(node.output):
-        if is_bfloat16(code := ctx.get_dtype(name)):
-            cast = ctx.insert_new_node_on_output("Cast", name, to=TensorProto.FLOAT16)
-            ctx.set_dtype(cast.output[0], code)
-            ctx.copy_shape(name, cast.output[0])
-            ctx.set_dtype(name, TensorProto.FLOAT)

@@ -2,9 +2,22 @@
 
 import sys
 import threading
+from dataclasses import dataclass, field
 from typing import Any, Callable
 
 from .._switch import enabled
+from .faults import Fault
+from .state import changed_state
+
+
+@dataclass
+class Frozen:
+    """What freezing a function has found, for the conversion that follows it on the same thread."""
+
+    outputs: list[str] = field(default_factory=list)
+    tables: dict[bytes, Any] = field(default_factory=dict)  # the keys and values of each, by shared name
+    faults: list[Fault] = field(default_factory=list)
+
 
 _lock = threading.RLock()  # held while a function lacks its tables
 _thread = threading.local()
@@ -19,16 +32,24 @@ def freeze(
             variables = {id(variable.handle) for variable in func.graph.variables}
             has_tables = any(x.dtype.name == "resource" and id(x) not in variables for x in func.captured_inputs)
         input_names[:] = [name for name in input_names if name not in captured]  # the caller goes on with this list
-        if has_tables:
+        if has_tables:  # this comes back here, without them
             from_trackable = sys.modules["tf2onnx.tf_loader"].from_trackable
-            graph_def, _thread.tables = from_trackable(None, func, input_names, output_names, large_model)
+            graph_def, _thread.frozen.tables = from_trackable(None, func, input_names, output_names, large_model)
             return graph_def
-    return stock(func, input_names, output_names, large_model)
+    _thread.frozen = Frozen(list(output_names))
+    return note_state(lambda graph_def: graph_def, stock(func, input_names, output_names, large_model))
 
 
-def take_tables() -> dict[bytes, Any]:
-    """The keys and values of each table, by shared name, in the function that this thread has just frozen."""
-    return dict(vars(_thread).pop("tables", {}))
+def note_state(stock: Callable[[Any], Any], graph_def: Any) -> Any:
+    """tf2onnx removes each assignment to a variable, since it has made that a constant."""
+    if frozen := getattr(_thread, "frozen", None):
+        frozen.faults += changed_state(graph_def, frozen.outputs)
+    return stock(graph_def)
+
+
+def take_frozen() -> Frozen:
+    frozen: Frozen = vars(_thread).pop("frozen", Frozen())
+    return frozen
 
 
 def read_tables(stock: Callable[..., Any], trackable: Any, concrete_func: Any, *args: Any, **kwargs: Any) -> Any:

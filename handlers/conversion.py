@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-import inspect
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import Any, Callable
+from typing import Any, NamedTuple
 
-from .._about import NAME, Error
-from .._emit.registry import MIN_OPSET
-from .._plain_errors import plain_errors
-from .._switch import enabled, is_strict, skipped_ops
-from .captures import take_tables
+from .._about import NAME
+from .faults import Fault
 
 _ATTRIBUTE = "_tf2onnx_floordiv"
 _logger = logging.getLogger(NAME)
 _logger.setLevel(_logger.level or logging.INFO)
+
+
+class Output(NamedTuple):
+    """What TensorFlow says of one output, as far as it can be trusted, and the node that computes it."""
+
+    op: str
+    node: str
+    code: int | None
+    shape: list[int] | None
 
 
 @dataclass
@@ -24,8 +29,18 @@ class Conversion:
     """The user's choices are read once, so that they hold when the Graph is optimized and saved later."""
 
     skipped: frozenset[str]
+    allows_left_ops: bool
+    tf_ops: dict[str, str]  # by the name of its node
+    outputs: list[Output]
+    users_ops: set[str] = field(default_factory=set)  # those with a handler that is not tf2onnx's
     replaced: Counter[str] = field(default_factory=Counter)
+    # By Graph, with those of the functions that it calls. A function that a rewriter has made needless is no fault.
+    faults: defaultdict[str, list[Fault]] = field(default_factory=lambda: defaultdict(list))
     loop_bodies: dict[str, Any] = field(default_factory=dict)  # by function: see loops.py
+
+    def begin(self, graphs: list[Any]) -> None:
+        for graph in graphs:
+            setattr(graph, _ATTRIBUTE, self)
 
     def __deepcopy__(self, memo: object) -> Conversion:
         return self  # tf2onnx copies the Graph before each optimizer
@@ -38,27 +53,7 @@ def conversion_of(ctx: Any) -> Conversion | None:
     return getattr(ctx, _ATTRIBUTE, None)
 
 
-@plain_errors()
-def convert(stock: Callable[..., Any], main: Any, functions: list[Any], *args: Any, **kwargs: Any) -> Any:
-    tables = take_tables()
-    if not enabled():
-        return stock(main, functions, *args, **kwargs)
-    is_strict()  # a mistyped setting must not wait for the first warning
-    if main.opset < MIN_OPSET:
-        raise Error(f"{NAME} needs opset {MIN_OPSET} or newer, not {main.opset}")
-    conversion = Conversion(skipped_ops())
-    for graph in (main, *functions):
-        setattr(graph, _ATTRIBUTE, conversion)
-    if tables:
-        call = inspect.signature(stock).bind(main, functions, *args, **kwargs)
-        call.arguments["initialized_tables"] = tables | (call.arguments["initialized_tables"] or {})
-        args, kwargs = call.args[2:], call.kwargs
-    converted = stock(main, functions, *args, **kwargs)
-    _log(conversion)
-    return converted
-
-
-def _log(conversion: Conversion) -> None:
+def log(conversion: Conversion) -> None:
     total = sum(conversion.replaced.values())
     listed = ", ".join(f"{count} {tf_op}" for tf_op, count in sorted(conversion.replaced.items()))
     line = f"{NAME}: replaced {total} operation{'s' * (total != 1)}{listed and ': '}{listed}"

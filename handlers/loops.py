@@ -1,4 +1,4 @@
-"""Finds a TensorArray that a loop does not fill in order. tf2onnx ignores the index, and stacks what is written."""
+"""Finds the TensorArrays that a loop may not fill in order. tf2onnx ignores the index, and stacks what is written."""
 
 from __future__ import annotations
 
@@ -18,19 +18,19 @@ class _Summary(NamedTuple):
     """What a loop's body or condition computes from its inputs."""
 
     outputs: list[Expression]
-    writes: list[tuple[Expression, Expression]]  # the list, and the index
+    writes: list[tuple[Expression, Expression, Any]]  # the list, the index, and the node
 
 
 def summarize(ctx: Any, conversion: Conversion) -> None:
     """Notes this for a function's Graph, whose ops are converted before the loop that calls it is seen."""
     if is_function(ctx):
-        read, writes = _reader(ctx), (node.input for node in ctx.get_nodes() if node.type == "TensorListSetItem")
-        indexed = [(read(inputs[0]), read(inputs[1])) for inputs in writes]
+        read, writes = _reader(ctx), (node for node in ctx.get_nodes() if node.type == "TensorListSetItem")
+        indexed = [(read(write.input[0]), read(write.input[1]), write) for write in writes]
         conversion.loop_bodies[ctx.graph_name] = _Summary(list(map(read, ctx.outputs)), indexed)
 
 
-def difference(ctx: Any, loop: Any) -> str | None:
-    """What may go wrong in a While node, unless each list is written at 0, 1, 2 and so on up to its size."""
+def unordered_writes(ctx: Any, loop: Any) -> Iterator[tuple[int, Any]]:
+    """The lists of a While node that may not be written at 0, 1, 2 and so on up to their size: position and write."""
     bodies = conversion.loop_bodies if (conversion := conversion_of(ctx)) else {}
     body, condition = (bodies.get(loop.get_attr_str(name)) for name in ("body", "cond"))
     initial = list(map(_reader(ctx), loop.input))
@@ -43,20 +43,18 @@ def difference(ctx: Any, loop: Any) -> str | None:
         return index[0] == "input" and outside(index) == _ZERO and body is not None and body.outputs[index[1]] in steps
 
     if body is None or condition is None:
-        return None
-    for target, index in body.writes:
+        return
+    tests = list(_conjuncts(condition.outputs[0]))
+    limits = [outside(test[2]) for test in tests if test[0] == "Less" and counts_rounds(test[1])]
+    for target, index, write in body.writes:
         # Older TensorFlow passes a growing list through an If first.
-        origins = map(outside, target[1:] if target[0].endswith("If") else [target])
-        size = next((made[2] for made in origins if made[0] == "TensorListReserve"), None)
-        if (index, size) == (_ZERO, _ONE):  # as Keras keeps the last step of an RNN
-            continue
-        if size is None or not counts_rounds(index):
-            return "stacks a TensorArray in the order of the writes, and these are not known to go to 0, 1, 2 and so on"
-        tests = list(_conjuncts(condition.outputs[0]))
-        limits = [outside(test[2]) for test in tests if test[0] == "Less" and counts_rounds(test[1])]
-        if size != _ZERO and (len(limits) < len(tests) or not _is_least(size, limits)):
-            return "stacks only what was written to a TensorArray, and the loop is not known to fill it"
-    return None
+        for origin in target[1:] if target[0].endswith("If") else [target]:
+            if origin[0] != "input" or (made := outside(origin))[0] != "TensorListReserve":
+                continue
+            size, is_last_step = made[2], (index, made[2]) == (_ZERO, _ONE)  # as Keras keeps that of an RNN
+            is_filled = size == _ZERO or (len(limits) == len(tests) and _is_least(size, limits))
+            if not (is_last_step or (counts_rounds(index) and is_filled)):
+                yield origin[1], write
 
 
 def _is_least(size: Expression, limits: list[Expression]) -> bool:

@@ -6,21 +6,23 @@ tf2onnx's optimizers, which are slow on large graphs and break some broadcasts, 
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Callable
 
-from onnx import TensorProto, helper
+from onnx import helper
 
-from .._about import Error
+from .._about import summary
 from .._emit.registry import Operation
 from .._lower.marks import TRANSPOSED, describing
 from .._ops import OPERATIONS
 from .._warning import warn
-from . import idioms, lookups, loops, touch_ups, workaround
-from .bfloat16 import compute_in_float32, is_bfloat16
+from . import idioms, lookups, loops, workaround
 from .conversion import Conversion, conversion_of
-from .differences import DIFFERENCES
-from .optimizers import flag_if_lossy
-from .ranks import of_guessed_rank
+from .differences import known_differences
+from .faults import Fault
+from .ranks import is_function, of_guessed_rank
+from .suiting import SUITS_STOCK
+from .touch_ups import TOUCH_UPS
 
 _ROWS: dict[tuple[str, int], Operation] = {
     (op_type, helper.np_dtype_to_tensor_dtype(dtype)): row
@@ -35,47 +37,76 @@ _USERS_CHOICE = ("tf2onnx.tfonnx", "tf2onnx.custom_opsets.ms", "tf2onnx.custom_o
 
 
 def map_nodes(stock: Callable[..., Any], g: Any, table: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-    # A TFLite model takes a first pass to TensorFlow's operators, and then this one.
-    if kwargs.get("is_tflite") or not (conversion := conversion_of(g)):
+    if not (conversion := conversion_of(g)):
         return stock(g, table, *args, **kwargs)
+    if kwargs.get("is_tflite"):  # a first pass, to TensorFlow's operators
+        return stock(g, _Watched(g, table, conversion), *args, **kwargs)
     handlers = _Handlers(g, table, conversion)
     loops.summarize(g, conversion)
-    handlers.warn_of_differences(g)
+    handlers.review(g)
     outcome = stock(g, handlers, *args, **kwargs)
-    for report in handlers.reports:
-        if isinstance(report, Error):
-            raise report
-        warn(report)
-    workaround.replace(g)
+    for warning in handlers.warnings:
+        warn(warning)
+    if not handlers.faults:
+        workaround.replace(g)
     return outcome
 
 
-class _Handlers(dict[str, Any]):
-    """tf2onnx's table of handlers for one Graph, with ours in place of its own. A handler that the user gave stays."""
+class _Watched(dict[str, Any]):
+    """A table of handlers for one Graph, which notes what they raise: tf2onnx's Python API swallows that."""
 
     def __init__(self, ctx: Any, table: dict[str, Any], conversion: Conversion) -> None:
-        super().__init__(table.stock if isinstance(table, _Handlers) else table)  # a body is handed its parent's
+        super().__init__(table.stock if isinstance(table, _Watched) else table)  # a body is handed its parent's
         self.stock: dict[str, Any] = dict(self)
-        self.reports: list[str | Error] = []  # they wait, since tf2onnx swallows what a handler raises
         self._conversion = conversion
+        while ctx.parent_graph is not None and not is_function(ctx):
+            ctx = ctx.parent_graph
+        self.faults = conversion.faults[ctx.graph_name]
+
+    def get(self, op_type: str, default: Any = None) -> Any:
+        if op_type not in self:
+            return default
+        handler, options = self[op_type]
+        return functools.partial(self._watch, op_type, handler), options
+
+    def _watch(self, op_type: str, handler: Callable[..., None], ctx: Any, node: Any, **kwargs: Any) -> None:
+        called = (attribute.s.decode(errors="replace") for attribute in node.attr.values() if attribute.s)
+        self.faults += (fault for function in called for fault in self._conversion.faults.get(function, ()))
+        try:
+            handler(ctx, node, **kwargs)
+        except Exception as error:
+            if self._conversion.allows_left_ops or op_type in self._conversion.skipped:
+                raise
+            cure = "write this step with other ops or constant parameters, or try a later --opset"
+            self.faults.append(Fault(op_type, node.name, f"its handler failed ({summary(error)})", cure))
+
+
+class _Handlers(_Watched):
+    """tf2onnx's table, with our handlers in place of its own. A handler that the user gave stays."""
+
+    def __init__(self, ctx: Any, table: dict[str, Any], conversion: Conversion) -> None:
+        super().__init__(ctx, table, conversion)
+        self.warnings: list[str] = []  # they wait, since a strict export raises them
         self._guessed = of_guessed_rank(ctx)
         self._idioms = idioms.find(ctx, self._is_ours)
         absorbed = [node for idiom in self._idioms.values() for node in idiom.nodes]
         self._absorbed = {node.name for node in absorbed}
-        ours = (*_TYPED_BY, *touch_ups.TRANSPOSED_CONVOLUTIONS, lookups.LOOKUP, *(node.type for node in absorbed))
+        ours = (*_TYPED_BY, *TOUCH_UPS, lookups.LOOKUP, *(node.type for node in absorbed))
         self.update({op_type: (self._convert, {}) for op_type in ours if self._is_ours(op_type)})
 
-    def warn_of_differences(self, ctx: Any) -> None:
-        """Names the nodes that no recipe will mend, and that may be wrong."""
+    def review(self, ctx: Any) -> None:
+        """Notes the nodes that no recipe will mend, and that are wrong or may be."""
         for node in (node for node in ctx.get_nodes() if not node.need_skip()):
+            if self._is_ours(node.type):
+                self.faults += known_differences(ctx, node)
+            else:
+                self._conversion.users_ops.add(node.type)
             if node.type in _DIVISIONS and node.type not in self._conversion.skipped:
                 left = f"{node.type} node {node.name!r} is left to a handler that is not ours, and may be wrong"
                 if not _operand_types(ctx, node)[0]:
                     warn(f"{left}: its type is unknown")
                 elif not self._is_ours(node.type) and (row := _row_for(ctx, node)) and row.divides:
                     warn(f"{left}: the handler comes from {_module_of(self[node.type][0])}")
-            elif node.type in DIFFERENCES and self._is_ours(node.type) and (how := DIFFERENCES[node.type](ctx, node)):
-                warn(f"{node.type} node {node.name!r} may differ from TensorFlow: its export {how}")
 
     def _is_ours(self, op_type: str) -> bool:
         module = _module_of(self.stock[op_type][0]) if op_type in self.stock else "tf2onnx."
@@ -96,23 +127,22 @@ class _Handlers(dict[str, Any]):
         self._conversion.replaced[op_type] += 1
 
     def _row_to_write(self, ctx: Any, node: Any) -> Operation | None:
-        if node.type == "Cast":  # it stays one, so that tf2onnx can fold it. See _lower/export.py
-            flag_if_lossy(ctx, node)
-            return None
-        if not (row := _row_for(ctx, node)) or touch_ups.suits_stocks_resize(ctx, node):
+        if node.type == "Cast" or not (row := _row_for(ctx, node)):
             return None
         dtype = helper.tensor_dtype_to_np_dtype(_operand_types(ctx, node)[row.typed_by])
-        if node.type in self.stock and row.stock_serves(ctx.opset, dtype, _attributes(node, row)):
+        is_served = row.stock_serves(ctx.opset, dtype, _attributes(node, row))
+        if node.type in self.stock and (is_served or (node.type in SUITS_STOCK and SUITS_STOCK[node.type](ctx, node))):
             return None
         if ctx.opset >= row.least_opset:
             return row
         needs = f"an exact {node.type} of this type needs opset {row.least_opset} or newer, not {ctx.opset}"
-        left = f"node {node.name!r} is left as tf2onnx converts it, and may be wrong: {needs}"
-        self.reports.append(left if node.type in self.stock else Error(f"node {node.name!r}: {needs}"))
+        if node.type in self.stock:
+            self.warnings.append(f"node {node.name!r} is left as tf2onnx converts it, and may be wrong: {needs}")
+        else:
+            self.faults.append(Fault(node.type, node.name, needs, f"export with --opset {row.least_opset}"))
         return None
 
     def _mark(self, ctx: Any, node: Any, row: Operation) -> None:
-        compute_in_float32(ctx, node)
         guessed = self._guessed.get(node.name, ())
         shapes = [None if position in guessed else ctx.get_shape(name) for position, name in enumerate(node.input)]
         given = _attributes(node, row) | ({TRANSPOSED: int(_open_to_transposes(ctx, node))} if row.divides else {})
@@ -125,16 +155,20 @@ class _Handlers(dict[str, Any]):
     def _convert_as_stock(self, ctx: Any, node: Any, **kwargs: Any) -> None:
         if node.type not in self.stock:
             return
-        handler, options = self.stock[node.type]
-        if "onnx_op" in options:
-            options, node.type = {**options, "tf_op": node.type}, options["onnx_op"]
-        handler(ctx, node, **options, **kwargs)
-        touch_ups.mend_pads(node)
+        op_type, (handler, options) = node.type, self.stock[node.type]
+
+        def convert() -> None:
+            node.type = options.get("onnx_op", node.type)
+            handler(ctx, node, **options | ({"tf_op": op_type} if "onnx_op" in options else {}), **kwargs)
+
+        if op_type in TOUCH_UPS:
+            TOUCH_UPS[op_type](ctx, node, convert)
+        else:
+            convert()
 
 
 def _row_for(ctx: Any, node: Any) -> Operation | None:
-    code = _operand_types(ctx, node)[_TYPED_BY[node.type]] if node.type in _TYPED_BY else 0
-    return _ROWS.get((node.type, TensorProto.FLOAT if is_bfloat16(code) else code)) or _ROWS.get((node.type, code))
+    return _ROWS.get((node.type, _operand_types(ctx, node)[_TYPED_BY[node.type]])) if node.type in _TYPED_BY else None
 
 
 def _attributes(node: Any, row: Operation) -> dict[str, Any]:

@@ -1,6 +1,8 @@
-"""Reads the nodes of a Graph that still holds TensorFlow's ops."""
+"""Reads and adds the nodes of a Graph that is being converted."""
 
 from typing import Any
+
+from .._lower.marks import describing
 
 
 def source(node: Any, position: int) -> Any:
@@ -15,3 +17,18 @@ def constant(node: Any, position: int) -> Any:
     """One of this node's inputs as a number or a list, or None unless it is a constant."""
     found = source(node, position)
     return found.get_tensor_value() if found is not None and found.is_const() else None
+
+
+def cast_input(ctx: Any, node: Any, code: int, shape: Any) -> None:
+    """Casts its first input, and records this shape for that."""
+    cast = ctx.insert_new_node_on_input(node, "Cast", node.input[0], input_index=0, to=code).output[0]
+    ctx.set_dtype(cast, code)
+    ctx.set_shape(cast, shape)
+
+
+def add_mark(ctx: Any, mark: str, owner: Any, inputs: list[str], shape: Any, **attributes: Any) -> Any:
+    """A new step of `owner` that has a recipe. Its result has the type of its first input."""
+    codes = list(map(ctx.get_dtype, inputs))
+    attributes |= {x.name: x for x in describing(codes, codes[:1], list(map(ctx.get_shape, inputs)))}
+    options = {"shapes": [shape], "dtypes": codes[:1], "op_name_scope": owner.name, "infer_shape_dtype": False}
+    return ctx.make_node(mark, inputs, attributes, **options)

@@ -6,27 +6,38 @@ from types import CodeType
 from typing import Any, Callable
 
 from .._about import unsupported
-from . import bfloat16, captures, conversion, inlining, lookups, marking, optimizers, saving, steps
+from . import bfloat16, captures, converting, inlining, lookups, marking, optimizers, rewriters, saving, steps
 
 # The owner, the name, and the replacement. All are inner functions, so it does not matter under which name a script
-# has imported tf2onnx's entry points, or who has wrapped them.
+# has imported tf2onnx's entry points, or who has wrapped them. A module without a colon must itself call the name.
 PATCHES: tuple[tuple[str, Any, Callable[..., Any]], ...] = (
     ("tf_loader", "from_function", captures.freeze),
     ("tf_loader", "from_trackable", captures.read_tables),
+    ("tf_loader", "fix_freezing_errors", captures.note_state),
     ("tf_loader", "tf_optimize", inlining.optimize),
     ("tf_utils", "map_tf_dtype", bfloat16.map_type),
     ("tfonnx", "graphs_from_tf", lookups.read_with_shapes),
-    ("tfonnx", "process_graphs", conversion.convert),
+    ("tfonnx", "process_graphs", converting.convert),
+    ("tfonnx", "run_rewriters", rewriters.run_guarded),
+    ("graph_matcher:GraphMatcher", "match_ops", rewriters.sound_matches),
+    ("rewriter.rnn_utils:", "find_bidirectional_rnns", rewriters.true_pairs),
     ("tfonnx", "tensorflow_onnx_mapping", marking.map_nodes),
     ("optimizer:ReshapeOptimizer", "_optimize_reshape", optimizers.spare_outputs),
     ("optimizer.back_to_back_optimizer:_func_map", ("Cast",), optimizers.spare_lossy_casts),
+    ("optimizer.back_to_back_optimizer:_func_map", ("Reshape",), optimizers.spare_copied_sizes),
+    ("optimizer:TransposeOptimizer", "_handle_nhwc_tranpose", optimizers.move_transpose),
     ("graph:Graph", "make_graph", saving.write_recipes),
     ("graph:Graph", "make_model", saving.stamp),
     ("graph:Graph", "get_shape", steps.shape),
     ("graph:Graph", "get_dtype", steps.dtype),
 )
 # What we call besides.
-_NEEDS = {"tf_loader": ("tf_reload_graph",), "graph:Graph": ("input_names", "get_rank", "is_target")}
+_NEEDS = {
+    "tf_loader": ("tf_reload_graph",),
+    "graph:Graph": ("input_names", "get_rank", "is_target"),
+    "graph_builder:GraphBuilder": ("make_unsqueeze",),
+    "optimizer:TransposeOptimizer": ("_handle_node_having_branches",),
+}
 _PATCHED = "_tf2onnx_floordiv"
 
 
@@ -56,7 +67,7 @@ def _member(path: str, name: Any) -> Any:
     owner = _owner(path)
     found = owner.get(name) if isinstance(owner, dict) else getattr(owner, str(name), None)
     if found is None:
-        raise unsupported(f"{path.replace(':', '.')}.{name}")
+        raise unsupported(f"{path.strip(':').replace(':', '.')}.{name}")
     return found
 
 

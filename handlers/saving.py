@@ -1,4 +1,4 @@
-"""Saving a Graph: the recipes are written, and the model gets its stamp."""
+"""Saving a Graph: the recipes are written, the result is checked, and the model gets its stamp."""
 
 from typing import Any, Callable
 
@@ -11,7 +11,9 @@ from .._lower.export import finish
 from .._ops import BY_MARK
 from .._plain_errors import plain_errors
 from . import steps
+from .checking import faults_in
 from .conversion import conversion_of
+from .faults import refuse
 from .optimizers import lossy_casts
 from .ranks import shapeless_inputs
 
@@ -21,11 +23,12 @@ OPSET = onnx.helper.make_opsetid(NAME, 1)
 @plain_errors()
 def write_recipes(stock: Callable[..., onnx.GraphProto], g: Any, *args: Any, **kwargs: Any) -> onnx.GraphProto:
     graph = stock(g, *args, **kwargs)
-    if conversion_of(g) and g.parent_graph is None:
+    if (conversion := conversion_of(g)) and g.parent_graph is None:
         # tf2onnx makes an input of every placeholder, whether or not the user listed it.
         fed = [*g.input_names, *(node.output[0] for node in g.get_nodes() if node.is_graph_input())]
-        if finish(lambda: Index(graph, g.opset, fed), lossy_casts(g), g.is_target, bool(shapeless_inputs(g))):
-            steps.remember(g, graph)
+        index = finish(lambda: Index(graph, g.opset, fed), lossy_casts(g), g.is_target, bool(shapeless_inputs(g)))
+        refuse(faults_in(index, conversion), conversion.skipped)
+        steps.remember(g, graph)
     return graph
 
 

@@ -1,38 +1,125 @@
-"""Where a small change makes the nodes of tf2onnx's own handler right."""
+"""Where a small change before or after it makes tf2onnx's own handler right. Each is given that handler to call."""
 
-import math
-from typing import Any
+import string
+import sys
+from typing import Any, Callable
 
-from onnx import TensorProto
+import numpy as np
+from onnx import TensorProto, numpy_helper
 
-from .nodes import constant
-from .ranks import has_sure_shapes
+from . import arrays, windows
+from .nodes import cast_input, constant
+from .optimizers import flag_if_lossy
+from .suiting import scales_exactly
 
-TRANSPOSED_CONVOLUTIONS = ("Conv2DBackpropInput", "Conv3DBackpropInputV2")
-
-
-def mend_pads(node: Any) -> None:
-    """Turns the negative pads that tf2onnx writes for a long output of a ConvTranspose into output padding."""
-    pads = list(node.get_attr_value("pads") or ()) if node.type == "ConvTranspose" else []
-    if min(pads, default=0) < 0:
-        rank = len(pads) // 2
-        lacking = [max(-(before + after), 0) for before, after in zip(pads[:rank], pads[rank:])]
-        node.set_attr("pads", [0 if lacks else pad for pad, lacks in zip(pads, lacking * 2)])
-        node.set_attr("output_padding", lacking)
+Convert = Callable[[], None]
+_SIZES_OPSET = 11
 
 
-def suits_stocks_resize(ctx: Any, node: Any) -> bool:
-    """Whether this is a nearest resize that repeats each pixel a fixed power of two times, as in a U-Net.
+def _cast(ctx: Any, node: Any, convert: Convert) -> None:
+    """It stays a Cast, so that tf2onnx can fold it. _lower/export.py gives it its recipe where that is needed."""
+    flag_if_lossy(ctx, node)
+    convert()
 
-    ONNX's Resize is exact there, and runtimes fuse it with convolutions. Half-pixel centres make no difference, and
-    are switched off: tf2onnx spells them wrongly for TensorRT, and in a way that ONNX has dropped for the others.
-    """
-    if node.type != "ResizeNearestNeighbor" or node.get_attr_value("align_corners"):
-        return False
-    shape, size = ctx.get_shape(node.input[0]), node.inputs[1].is_const() and constant(node, 1)
-    if not shape or not size or ctx.get_dtype(node.input[0]) not in (TensorProto.FLOAT, TensorProto.FLOAT16):
-        return False
-    repeats = all(0 < old <= new and math.log2(new / old).is_integer() for old, new in zip(shape[1:3], size))
-    if suits := repeats and has_sure_shapes(ctx, node):
+
+def _nearest(ctx: Any, node: Any, convert: Convert) -> None:
+    """Half-pixel centres make no difference where pixels are repeated, and tf2onnx spells them wrongly."""
+    if not node.get_attr_value("align_corners") and scales_exactly(ctx, node):
         node.set_attr("half_pixel_centers", 0)
-    return suits
+    convert()
+
+
+def _bilinear(ctx: Any, node: Any, convert: Convert) -> None:
+    """Resizes floats, as TensorFlow does, and to a size: a rounded scale may lose a row. So the shape is hidden."""
+    is_exact = scales_exactly(ctx, node)
+    if not is_exact or ctx.get_dtype(node.input[0]) != TensorProto.FLOAT:
+        shape = ctx.get_shape(node.input[0]) if is_exact or ctx.opset < _SIZES_OPSET else [-1] * 4
+        cast_input(ctx, node, TensorProto.FLOAT, shape)
+    convert()
+
+
+def _einsum(ctx: Any, node: Any, convert: Convert) -> None:
+    """Gives each capital an unused small letter, since tf2onnx would make T and t one axis."""
+    equation = node.get_attr_str("equation")
+    capitals = dict.fromkeys(filter(str.isupper, equation))
+    unused = (letter for letter in string.ascii_lowercase if letter not in equation)
+    node.set_attr("equation", equation.translate(str.maketrans(dict(zip(capitals, unused)))))
+    convert()
+
+
+def _diagonal(ctx: Any, node: Any, convert: Convert) -> None:
+    """Gives a single diagonal the axis that lists several, since tf2onnx takes any axis of size 1 for that."""
+    offsets, shape = constant(node, 1) if len(node.input) > 1 else 0, ctx.get_shape(node.input[0])
+    if shape and len(shape) > 1 and offsets is not None and (isinstance(offsets, int) or len(set(offsets)) == 1):
+        builder = sys.modules["tf2onnx.graph_builder"].GraphBuilder(ctx)
+        listed = builder.make_unsqueeze({"data": node.input[0], "axes": [len(shape) - 1]})
+        ctx.set_shape(listed, [*shape[:-1], 1, shape[-1]])
+        ctx.replace_input(node, node.input[0], listed, 0)
+    convert()
+
+
+def _gather(ctx: Any, node: Any, convert: Convert) -> None:
+    """Counts the axis from the front, as tf2onnx assumes where there is a batch."""
+    axis, rank = constant(node, 2), ctx.get_rank(node.input[0])
+    if node.get_attr_value("batch_dims") and axis is not None and axis < 0 and rank:
+        counted = ctx.make_const(f"{node.name}/from_the_front", np.array(axis + rank, np.int64))
+        ctx.replace_input(node, node.input[2], counted.output[0], 2)
+    convert()
+
+
+def _random(ctx: Any, node: Any, convert: Convert) -> None:
+    """Keeps the draws of two nodes apart, and without a seed those of two processes. tf2onnx writes the seed 0."""
+    seeds = [node.get_attr_value(name, 0) for name in ("seed", "seed2")]
+    convert()
+    node.set_attr("tf2onnx_floordiv_draw", node.name)  # tf2onnx merges equal nodes, and saves no attribute of ours
+    if not any(seeds):
+        del node.attr["seed"]
+    elif node.type == "Multinomial":  # which gets the graph's seed in place of its own
+        node.set_attr("seed", float(seeds[1]))
+
+
+def _fake_quant(ctx: Any, node: Any, convert: Convert) -> None:
+    """Moves the ends as TensorFlow does, so that 0 is a step. tf2onnx rounds that zero point otherwise."""
+    has_operands = len(node.input) > 1
+    ends = [constant(node, i) for i in (1, 2)] if has_operands else [node.get_attr_value(x) for x in ("min", "max")]
+    if all(isinstance(end, float) for end in ends):
+        (low, high), least = np.array(ends, np.float32), node.get_attr_value("narrow_range")
+        most = 2 ** node.get_attr_value("num_bits") - 1
+        scale = (high - low) / np.float32(most - least)
+        zero_point = int(np.clip(np.floor(np.float32(least) - low / scale + np.float64(0.5)), least, most))
+        node.type = "FakeQuantWithMinMaxArgs"
+        ctx.replace_inputs(node, node.input[:1])
+        node.set_attr("min", float(scale) * (least - zero_point))
+        node.set_attr("max", float(scale) * (most - zero_point))
+    convert()
+
+
+def _combined_suppression(ctx: Any, node: Any, convert: Convert) -> None:
+    """tf2onnx sorts the scores among zeros for the empty places, which pushes negative ones out. They get -inf."""
+    threshold, before = constant(node, 5), {other.name for other in ctx.get_nodes()}
+    convert()
+    if threshold is None or threshold < 0:
+        best = next(x for x in ctx.get_nodes() if x.type == "TopK" and x.name not in before)
+        best.inputs[0].inputs[0].set_attr("value", numpy_helper.from_array(np.array([-np.inf], np.float32)))
+        (reader,), scores = ctx.find_output_consumers(best.output[0]), best.output[0]
+        zero = ctx.make_const(f"{node.name}/no_score", np.array(0, np.float32)).output[0]
+        is_empty = ctx.make_node("IsInf", [scores], {"detect_positive": 0}).output[0]
+        ctx.replace_input(reader, scores, ctx.make_node("Where", [is_empty, zero, scores]).output[0])
+
+
+TOUCH_UPS: dict[str, Callable[[Any, Any, Convert], None]] = {
+    "Cast": _cast,
+    **dict.fromkeys(("Conv2DBackpropInput", "Conv3DBackpropInputV2"), windows.transposed_convolution),
+    **dict.fromkeys(("Conv2D", "Conv3D", "DepthwiseConv2dNative", "AvgPool", "AvgPool3D"), windows.windowed),
+    **dict.fromkeys(("MaxPool", "MaxPoolV2", "MaxPool3D"), windows.windowed),
+    **dict.fromkeys(("While", "StatelessWhile"), arrays.loop),
+    "TensorListStack": arrays.stack,
+    **dict.fromkeys(("FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars"), _fake_quant),
+    "CombinedNonMaxSuppression": _combined_suppression,
+    "ResizeNearestNeighbor": _nearest,
+    "ResizeBilinear": _bilinear,
+    "Einsum": _einsum,
+    "GatherV2": _gather,
+    **dict.fromkeys(("MatrixDiag", "MatrixDiagV2", "MatrixDiagV3"), _diagonal),
+    **dict.fromkeys(("RandomUniform", "RandomUniformInt", "RandomStandardNormal", "Multinomial"), _random),
+}

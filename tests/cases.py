@@ -135,6 +135,34 @@ IGNORING = {"bad_indices_policy": "IGNORE"} if "bad_indices_policy" in tf.raw_op
 _OUTSIDE = i32([[2], [-1], [9]] if IGNORING else [[2], [0], [1]])
 
 
+_IMAGE, _VOLUME = np.arange(8, dtype=f32).reshape(1, 2, 4, 1), np.arange(8, dtype=f32).reshape(1, 2, 2, 2, 1)
+
+
+def _written_backwards(x):
+    count = tf.shape(x)[0]
+    start = 0, tf.TensorArray(x.dtype, count)
+    return tf.while_loop(lambda i, _: i < count, lambda i, a: (i + 1, a.write(count - 1 - i, x[i])), start)[1].stack()
+
+
+def _stitched(op):
+    def function(x):
+        places = tf.range(tf.shape(x)[0])
+        return getattr(tf.raw_ops, op)(indices=[places * 2, places * 2 + 1], data=[x, x[::-1]])
+
+    return op, function, [_DATA]
+
+
+def _spread(op, kernel, x):
+    def function(shape, x):
+        return (tf.nn.conv2d_transpose if kernel.ndim == 4 else tf.nn.conv3d_transpose)(x, kernel, shape, 2)
+
+    return op, function, [i32([1, *(2 * size for size in x.shape[1:-1]), 1]), x]
+
+
+def _product(op, **attributes):
+    return op, lambda a, b: getattr(tf.raw_ops, op)(x=a, y=b, adj_y=True, **attributes), [_DATA[None], -_DATA[None]]
+
+
 def _division(op):
     return op, lambda a, b: getattr(tf.raw_ops, op)(x=a, y=b), _DIVIDED
 
@@ -150,6 +178,35 @@ EXAMPLES = [
     *map(_division, ["FloorDiv", "FloorMod", "TruncateDiv", "Div", "TruncateMod", "Mod"]),
     ("RaggedRange", lambda *x: tf.ragged.range(*x).flat_values, [i32([5, 0, 1]), i32([4, 3, 8]), i32([2, 2, 3])]),
     ("UnravelIndex", tf.unravel_index, [i32([5, 11, 0]), i32([3, 4])]),
+    *map(_division, ["Equal", "NotEqual", "Maximum", "Minimum"]),
+    ("ClipByValue", lambda a: tf.raw_ops.ClipByValue(t=a, clip_value_min=2, clip_value_max=5), _DIVIDED[:1]),
+    ("AddN", lambda x: tf.add_n([x, x, x[::-1]]), _DIVIDED[:1]),
+    ("Round", tf.round, [f32([0.5, 1.5, -2.5, 0.7])]),
+    ("Log", tf.math.log, [f32([0.5, 1, 9])]),
+    ("Softplus", tf.nn.softplus, [f32([-9, 0, 900])]),
+    ("Selu", tf.nn.selu, [f32([-2, 0, 3])]),
+    ("Slice", lambda x, begin: tf.slice(x, begin, [-1, 1]), [_DATA, i32([1, 1])]),
+    ("StridedSlice", lambda x: x[..., -2::-1, None, 1], [_DATA]),
+    ("Split", lambda x: tf.split(x, 2, 1), [_DATA]),
+    ("SplitV", lambda x: tf.split(x, [-1, 1]), [_DATA]),
+    ("MatMul", lambda a, b: tf.matmul(a, b, transpose_a=True), [_DATA, -_DATA]),
+    *map(_product, ["BatchMatMul", "BatchMatMulV2"]),
+    _product("BatchMatMulV3", Tout=tf.float32),
+    _spread("Conv2DBackpropInput", _IMAGE[0, :, :3, :, None], _IMAGE),
+    _spread("Conv3DBackpropInputV2", _VOLUME[0, ..., None], _VOLUME),
+    ("UnderWindows", lambda x: tf.nn.max_pool2d(x, 1, 4, "SAME"), [_IMAGE]),
+    ("ResizeArea", lambda x: tf.image.resize(x, [1, 3], "area"), [_IMAGE]),
+    ("WrittenRows", _written_backwards, [_DATA]),
+    *map(_stitched, ["DynamicStitch", "ParallelDynamicStitch"]),
+    ("InvertPermutation", tf.math.invert_permutation, [i32([2, 0, 1])]),
+    ("MatrixSetDiagV3", tf.linalg.set_diag, [_DATA, f32([7, 8])]),
+    ("Unique", tf.unique, [_DATA[:, 0]]),
+    ("UniqueWithCounts", tf.unique_with_counts, [_DATA[:, 0]]),
+    (
+        "SparseFillEmptyRows",
+        lambda i, x: tf.sparse.fill_empty_rows(tf.SparseTensor(i, x, [5, 3]), 7.0)[1],
+        [np.int64([[1, 0], [1, 2], [3, 1]]), f32([1, 2, 3])],
+    ),
     ("LessEqual", tf.less_equal, _DIVIDED),
     ("GreaterEqual", tf.greater_equal, _DIVIDED),
     ("Select", tf.compat.v1.where, [np.array([True, False, True]), np.eye(3, dtype=f32) + 2, np.eye(3, dtype=f32)]),

@@ -11,7 +11,7 @@ def _pool():
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
-def _run(model, feeds, optimize, threads):
+def _run(model, trials, optimize, threads):
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -21,9 +21,8 @@ def _run(model, feeds, optimize, threads):
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     try:
         session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-        if not isinstance(feeds, dict):
-            feeds = {spec.name: array for spec, array in zip(session.get_inputs(), feeds)}
-        return session.run(None, feeds)
+        names = [spec.name for spec in session.get_inputs()]
+        return [session.run(None, feeds if isinstance(feeds, dict) else dict(zip(names, feeds))) for feeds in trials]
     except Exception as error:
         raise RuntimeError(str(error)) from None  # the runtime's own errors do not cross processes
 
@@ -39,5 +38,9 @@ def in_child(function, *arguments):
 
 def run(model, feeds, optimize=True, threads=0):
     """Raises RuntimeError if the runtime fails or dies. 0 threads is the runtime's default."""
+    return run_each(model, [feeds], optimize, threads)[0]
+
+
+def run_each(model, trials, optimize=True, threads=0):
     source = model.SerializeToString() if hasattr(model, "graph") else str(model)
-    return in_child(_run, source, feeds, optimize, threads)
+    return in_child(_run, source, trials, optimize, threads)

@@ -23,6 +23,10 @@ class Error(Exception):
         return worded(self, _ARGUMENTS)
 
 
+class Refusal(Error):
+    """An export that would be wrong. The message has a few lines for each fault."""
+
+
 def worded(error: Error, options: "dict[str, str]") -> str:
     return ": ".join(filter(None, (Exception.__str__(error), error._advice.format_map(options))))
 

@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from ._about import Error
 from ._plain_errors import plain_errors
 
-STRICT, _SKIP = "TF2ONNX_FLOORDIV_STRICT", "TF2ONNX_FLOORDIV_SKIP"
+STRICT, SKIP = "TF2ONNX_FLOORDIV_STRICT", "TF2ONNX_FLOORDIV_SKIP"
 _ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 _is_off = ContextVar("tf2onnx_floordiv_is_off", default=False)
 _skipped = ContextVar("tf2onnx_floordiv_skipped", default=frozenset[str]())
@@ -45,7 +45,7 @@ def enabled() -> bool:
 
 
 def skipped_ops() -> frozenset[str]:
-    return _skipped.get().union(_ops_in(os.environ.get(_SKIP, ""), _SKIP))
+    return _skipped.get().union(_ops_in(os.environ.get(SKIP, ""), SKIP))
 
 
 def is_strict() -> bool:
@@ -66,6 +66,10 @@ def _ops_in(text: str, source: str) -> list[str]:
 
 def _op_named(name: str, source: str) -> str:
     """The op as TensorFlow spells it. TensorFlow is loaded only now, when a conversion is at hand."""
+    if name.upper().startswith("TFL_"):  # one of TFLite's, which a refusal may name
+        return name.upper()
+    if importlib.import_module("tensorflow.python.framework.op_def_registry").get(name):  # a library's own, too
+        return name
     ops = {op.lower(): op for op in dir(importlib.import_module("tensorflow").raw_ops) if op[0].isupper()}
     if name.lower() not in ops:
         hints = (f": did you mean {ops[close]}?" for close in difflib.get_close_matches(name.lower(), ops, 1))

@@ -64,10 +64,9 @@ def test_convert_exits_2_only_when_strict(tmp_path, monkeypatch):
     assert cli("convert", "--saved-model", SAVED / "ceildiv", *arguments[-2:])[0] == 0
 
 
-def test_operators_that_the_opset_lacks_are_named_by_every_tool(tmp_path, caplog):
+def test_operators_that_the_opset_lacks_are_named_by_every_tool(tmp_path):
     function = tf.function(lambda a: tf.math.digamma(a) + tf.math.lgamma(a))
-    path = save(export(function, X), tmp_path / "model.onnx")
-    assert "TensorFlow's Digamma, Lgamma in it" in caplog.text
+    path = save(export(function, X, stock=True), tmp_path / "model.onnx")
     assert "no operator Digamma, Lgamma" in cli("audit", path)[1]
     assert_refused(cli("audit", "--confirm", path), "does not load", "Digamma, Lgamma")
     with pytest.raises(Error, match="does not load: ONNX has no operator Digamma, Lgamma at opset 15"):

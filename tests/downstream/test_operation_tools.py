@@ -42,6 +42,17 @@ CASES = {name: (function, SMALL.get(name, inputs)) for name, (_, function, input
         [np.tile(FEATURES, 6), f32([[0, 0, 0.5, 1]])],
     ),
     "long spectrum": (lambda x: abs(tf.signal.rfft(x, [1026])), [np.eye(2, 1026, 1, f32)]),
+    "resized photo": (lambda x: tf.image.resize(x, [6, 7]), [FEATURES]),
+    "fed slice": (lambda x, i: tf.slice(x, [i[0]], [-1]), [f32([1, 2, 3]), ints(0)]),
+    "two splits": (lambda x: (-tf.split(x, 2, 3)[0], abs(tf.split(x, 4, 3)[0])), [FEATURES]),
+    "backward slice": (lambda x: x[:, -2::-1], [FEATURES]),
+    "spread features": (
+        lambda x: tf.nn.conv2d_transpose(x, FEATURES[:, :2, :1], tf.shape(x) * [1, 2, 2, 1] // [1, 1, 1, 12], 2),
+        [FEATURES],
+    ),
+    "wide pool": (lambda x: tf.nn.max_pool2d(x, 1, 3, "SAME"), [FEATURES]),
+    "area": (lambda x: tf.image.resize(x, [4, 5], "area"), [FEATURES]),
+    "scan": (lambda x: tf.scan(tf.add, x, 0.0), [f32([1, 2, 3])]),
     "ragged range": (lambda a, b: tf.ragged.range(a, b, 2).flat_values, [ints(5, 0), ints(4, 3)]),
 }
 EXCEPTIONS = {"half floordiv": {"openvino"}, "right_shift": {"opencv"}, "int8 left shift": {"opencv", "openvino"}}

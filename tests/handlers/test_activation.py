@@ -230,14 +230,16 @@ def test_handlers_that_moved_are_replaced_or_named(module, expected, monkeypatch
 
 @pytest.mark.parametrize(("path", "name"), [patch[:2] for patch in PATCHES], ids=str)
 def test_each_patch_is_checked(path, name, monkeypatch):
-    owner = pkgutil.resolve_name(f"tf2onnx.{path}")
+    owner = pkgutil.resolve_name(f"tf2onnx.{path}".strip(":"))
     (monkeypatch.delitem if isinstance(owner, dict) else monkeypatch.delattr)(owner, name)
-    with pytest.raises(Error, match=re.escape(f"lacks {path.replace(':', '.')}.{name},")):
+    with pytest.raises(Error, match=re.escape(f"lacks {path.strip(':').replace(':', '.')}.{name},")):
         install()
 
 
 def test_a_patched_function_must_still_be_called(monkeypatch, tmp_path):
-    (tmp_path / "tfonnx.py").write_text("def process_tf_graph(): return graphs_from_tf(), process_graphs()")
+    (tmp_path / "tfonnx.py").write_text(
+        "def process_tf_graph(): return graphs_from_tf(), process_graphs(), run_rewriters()"
+    )
     monkeypatch.setattr(tf2onnx.tfonnx, "__loader__", SourceFileLoader("tf2onnx.tfonnx", str(tmp_path / "tfonnx.py")))
     with pytest.raises(Error, match=r"lacks a call of tfonnx\.tensorflow_onnx_mapping"):
         install()

@@ -1,4 +1,4 @@
-"""What Keras 3's own export needs of the plugin, and what is said of the ops that stay inexact."""
+"""What Keras 3's own export needs of the plugin."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,9 +9,9 @@ import tensorflow as tf
 import tf2onnx
 from cases import f32
 from child import run
-from helpers import as_lists, assert_same, export, in_tensorflow, ints, python, stock_answer
+from helpers import as_lists, assert_same, export, in_tensorflow, ints, python
 
-from tf2onnx_floordiv import Error, verify
+from tf2onnx_floordiv import verify
 
 RANDOM = np.random.default_rng(0)
 ORDINARY = [
@@ -99,11 +99,6 @@ def test_also_on_the_command_line(tmp_path):
     assert len(onnx.load(tmp_path / "m.onnx").graph.output[0].type.tensor_type.shape.dim) == 2
 
 
-def test_the_warning_on_hashing_names_the_way_out(caplog):
-    export(lambda s: tf.strings.to_hash_bucket_fast(s, 9), tf.TensorSpec([None], tf.string))
-    assert "--extra_opset ai.onnx.contrib:1" in caplog.text
-
-
 @pytest.mark.parametrize("is_fixed", [True, False])
 @pytest.mark.parametrize("padding", ["SAME", "VALID"])
 def test_transposed_convolutions(padding, is_fixed):
@@ -126,71 +121,3 @@ def test_a_one_channel_image_gets_no_extra_axis():
     x, spec = np.ones((1, 4, 5, 1), f32), tf.TensorSpec([None, None, None, 1])
     for _ in range(30):  # the slip depends on the order of a set
         assert run(export(lambda x: tf.nn.avg_pool(x, 3, 2, "SAME"), spec), [x])[0].shape == (1, 2, 3, 1)
-
-
-def written(size, rounds, index=lambda i: i):
-    def function(x):
-        array = tf.TensorArray(tf.float32, size, dynamic_size=not size, element_shape=[])
-        return tf.while_loop(lambda i, _: i < rounds, lambda i, a: (i + 1, a.write(index(i), x[i])), (0, array))[
-            1
-        ].stack()
-
-    return function
-
-
-def suppressed(sigma):
-    return lambda b, s: tf.image.non_max_suppression_with_scores(b, s, 2, 0.3, soft_nms_sigma=sigma)
-
-
-def combined(threshold):
-    return lambda b, s: tf.image.combined_non_max_suppression(b[None, :, None], s[None], 2, 2, 0.5, threshold)[1]
-
-
-def strided(stride):
-    return lambda x: tf.nn.conv2d(x, np.ones((1, 1, 1, 1), f32), stride, "SAME")
-
-
-def pooled_by_operands(stride):
-    return lambda x: tf.raw_ops.MaxPoolV2(input=x, ksize=[1, 1, 1, 1], strides=[1, 1, stride, 1], padding="SAME")
-
-
-X, ROW = f32([1, 2, 3]), np.arange(4, dtype=f32).reshape(1, 1, 4, 1)
-BOXES = f32([[0, 0, 1, 1], [0, 0, 1, 0.7]])
-# The op that is warned of, or None; the function; its inputs.
-SAID = {
-    "reversed scan": ("While", lambda x: tf.scan(tf.add, x, 0.0, reverse=True), [X]),
-    "scan": (None, lambda x: tf.scan(tf.add, x, 0.0), [X]),
-    "map": (None, lambda x: tf.map_fn(tf.square, x), [X]),
-    "array in order": (None, written(3, 3), [X]),
-    "growing array": (None, written(0, 3), [X]),
-    "array left short": ("While", written(4, 3), [X]),
-    "array backwards": ("While", written(3, 3, lambda i: 2 - i), [X]),
-    "soft suppression": ("NonMaxSuppressionV5", suppressed(0.5), [BOXES, f32([0.9, 0.8])]),
-    "hard suppression": (None, suppressed(0.0), [BOXES, f32([0.9, 0.8])]),
-    "negative scores": ("CombinedNonMaxSuppression", combined(-9.0), [BOXES, f32([[-0.5, -0.2], [-0.6, -0.3]])]),
-    "positive scores": (None, combined(0.0), [BOXES, f32([[0.5, -0.2], [0.6, 0.3]])]),
-    "zero point": ("FakeQuantWithMinMaxArgs", lambda x: tf.quantization.fake_quant_with_min_max_args(x, -1, 1), [X]),
-    "area": ("ResizeArea", lambda x: tf.image.resize(x, [1, 2], "area"), [ROW]),
-    "stride 4": ("Conv2D", strided(4), [ROW]),
-    "stride 2": (None, strided(2), [ROW]),
-    "wide pool": ("MaxPool", lambda x: tf.nn.max_pool2d(x, 1, 4, "SAME"), [ROW]),
-    "pool": (None, lambda x: tf.nn.max_pool2d(x, 2, 2, "SAME"), [ROW]),
-    "wide pool, by operands": ("MaxPoolV2", pooled_by_operands(4), [ROW]),
-    "pool, by operands": (None, pooled_by_operands(1), [ROW]),
-    "wide pool with argmax": ("MaxPoolWithArgmax", lambda x: tf.nn.max_pool_with_argmax(x, 1, 4, "SAME")[0], [ROW]),
-    "unique": ("Unique", lambda x: tf.unique(x).y, [np.float64([0.1])]),
-    "bfloat16": ("Cast", lambda x: tf.cast(tf.cast(x, tf.bfloat16), tf.float32), [f32([1.001])]),
-}
-
-
-@pytest.mark.parametrize("name", SAID)
-def test_an_op_is_exact_or_warned_of_by_its_attributes_and_operands(name, monkeypatch):
-    op, function, inputs = SAID[name]
-    right = as_lists(in_tensorflow(function, *inputs))
-    monkeypatch.setenv("TF2ONNX_FLOORDIV_STRICT", "1")
-    if op is None:
-        assert as_lists(run(export(function, *inputs), inputs)) == right
-        return
-    assert stock_answer(function, inputs) != right
-    with pytest.raises(Error, match=f"{op} node '.+' may differ from TensorFlow: its export"):
-        export(function, *inputs)

@@ -81,20 +81,6 @@ def test_a_target_that_cannot_be_honoured_gets_one_line(target, caplog):
     assert f"cannot honour target {target}" in message
 
 
-def test_operators_that_are_not_onnx_are_named(caplog):
-    def function(a):
-        return tf.cond(a[0] > 0, lambda: tf.math.digamma(a), lambda: a) + tf.math.lgamma(a)
-
-    export(
-        function,
-        np.float32([1]),
-        custom_ops={"Lgamma": "com.example"},
-    )
-    (message,) = warnings(caplog)
-    assert "no runtime will load" in message
-    assert message.endswith("TensorFlow's Digamma in it")
-
-
 def test_a_compiled_function_is_inlined(tmp_path):
     kernel = tf.Variable(np.arange(24, dtype=np.float32).reshape(3, 2, 4))
     grouped = tf.function(lambda x: tf.nn.conv1d(x, kernel, 1, "SAME") // 7, jit_compile=True, autograph=False)
@@ -142,12 +128,6 @@ SURROUNDINGS = {
     "narrowed, without a shape": (lambda x: tf.cast(x, tf.int16) // 2, [ints(4, 9)], [shapeless("int32")]),
     "a compiled call alone": (lambda a: COMPILED(a), [ints(-7)], None),
     "casts, without a shape": (lambda x: tf.cast(tf.cast(x * 255, tf.uint8), f32), [f32([0, 1])], [shapeless(f32)]),
-    "through bfloat16": (lambda x: tf.cast(tf.cast(x, tf.bfloat16), f32), [f32([131072, 2**-30])], None),
-    "a bfloat16 remainder": (
-        lambda *x: tf.cast(tf.math.floormod(*(tf.cast(y, tf.bfloat16) for y in x)), f32),
-        [f32([131072]), f32([7])],
-        None,
-    ),
     "rows, without a shape": (lambda *x: tf.compat.v1.where(*x), ROWS, [shapeless("bool"), EYE, EYE]),
     "rows of integers": (
         lambda c, *x: tf.compat.v1.where(c, *(tf.cast(y, tf.int32) for y in x)),

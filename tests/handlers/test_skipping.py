@@ -3,6 +3,7 @@
 import logging
 
 import numpy as np
+import onnx
 import pytest
 import tensorflow as tf
 import tf2onnx
@@ -92,20 +93,20 @@ def test_a_skipped_division_is_not_taken_for_corrected(op, tmp_path):
 )
 def test_the_users_handler_wins(row, ops):
     _, function, inputs, _ = ROWS[row]
-    model = export(function, *inputs, custom_ops=dict.fromkeys(ops, "com.example"))
+    domain = onnx.helper.make_opsetid("com.example", 1)  # so that what is left of an idiom may stay
+    model = export(function, *inputs, custom_ops=dict.fromkeys(ops, domain.domain), extra_opset=[domain])
     assert {node.op_type for node in model.graph.node if node.domain == "com.example"} == set(ops)
 
 
-def test_an_op_that_the_user_took_over_is_not_warned_of(monkeypatch):
-    def unique(x):
-        return tf.unique(x).y
+@pytest.mark.parametrize("op", ["ResizeArea", "NonMaxSuppressionV5"])
+def test_an_op_that_the_user_took_over_is_neither_warned_of_nor_refused(op, monkeypatch):
+    def function(x):
+        if op == "ResizeArea":
+            return tf.image.resize(x, [1, 2], "area")
+        return tf.image.non_max_suppression_with_scores(x[0, 0], x[0, 0, :, 0], 2, soft_nms_sigma=0.5)
 
     monkeypatch.setenv("TF2ONNX_FLOORDIV_STRICT", "1")
-    with pytest.raises(Error, match="may differ"):
-        export(unique, np.ones(1))
-    assert export(unique, np.ones(1), custom_ops={"Unique": "com.example"}).graph.node[0].domain == "com.example"
-    with disabled("Unique"):
-        assert "Unique" in operators(export(unique, np.ones(1)))
+    assert op in operators(export(function, np.ones((1, 1, 1, 4), f32), custom_ops={op: "com.example"}))
 
 
 @pytest.mark.parametrize(

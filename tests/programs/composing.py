@@ -9,7 +9,7 @@ from steps import STEPS, WIDTH, settled
 ROUTES = ("function", "function", "SavedModel", "TFLite")
 OPSETS = (11, 13, 15, 15, 16, 17, 18)
 # TFLite lacks their ops, or has its own, which tf2onnx does not read.
-_NOT_THROUGH_TFLITE = ("truncated", "gelu", "unravel", "sign_bit", "buckets")
+_NOT_THROUGH_TFLITE = ("truncated", "gelu", "unravel", "sign_bit", "buckets", "scanned")
 _OPEN = tf.TensorShape([None, WIDTH])
 
 
@@ -33,6 +33,7 @@ def before_a_branch(steps, x, n):
 
 
 def in_a_loop(steps, x, n):
+    x, n = tf.ensure_shape(x, _OPEN), tf.ensure_shape(n, _OPEN)
     for _ in tf.range(n[0, 0] % 2 + 1):
         tf.autograph.experimental.set_loop_options(shape_invariants=[(x, _OPEN), (n, _OPEN)])
         y, m = plainly(steps, x, n)
@@ -45,7 +46,8 @@ def in_a_growing_loop(steps, x, n):
         y, m = plainly(steps, tf.concat([x, x[:1]], 0), tf.concat([n, n[:1]], 0))
         return i + 1, tf.reshape(settled(y), [-1, WIDTH]), tf.reshape(m % 101 - 50, [-1, WIDTH])
 
-    return tf.while_loop(lambda i, *_: i < 2, body, (0, x, n), (tf.TensorShape([]), _OPEN, _OPEN))[1:]
+    start = 0, tf.ensure_shape(x, _OPEN), tf.ensure_shape(n, _OPEN)
+    return tf.while_loop(lambda i, *_: i < 2, body, start, (tf.TensorShape([]), _OPEN, _OPEN))[1:]
 
 
 def before_a_loop(steps, x, n):
@@ -107,4 +109,5 @@ def draw(random):
     places = [*PLACES, "plainly", "plainly"]
     blocks = tuple((pick(places), tuple(steps[i:j])) for i, j in zip(cuts, cuts[1:]))
     rnn = pick(["GRU", "LSTM", "SimpleRNN", *[""] * 12])
-    return Program(blocks, rnn, route, pick(OPSETS), int(random.integers(1, 7)), not random.integers(3))
+    opset = max(pick(OPSETS), 12 * ("diagonal" in steps))  # from which tf2onnx has that
+    return Program(blocks, rnn, route, opset, int(random.integers(1, 7)), not random.integers(3))

@@ -100,7 +100,7 @@ def main(first, last):
         if verdict != RIGHT:
             print(f"seed {seed} is {verdict}: {program}\n  {details}", flush=True)
     print(*(f"{count} {verdict} by {route}" for (verdict, route), count in sorted(counts.items())), sep="\n")
-    sys.exit(any(verdict == WORSE for verdict, _ in counts))
+    sys.exit(any(verdict in (WORSE, BOTH_WRONG) for verdict, _ in counts))
 
 
 if __name__ == "__main__":

@@ -63,6 +63,12 @@ def convolved(x, n):
     return settled(as_matrix(tf.nn.conv2d(tf.where(y > 0, y, 0.5 * y), _KERNEL, 1, "SAME"), x)), n
 
 
+def in_layers(x, n):
+    y = tf.nn.conv2d(tf.pad(as_image(x), [[0, 0], [1, 1], [1, 1], [0, 0]]), _KERNEL, 1, "SAME") + np.float32([[0.5]])
+    y = tf.nn.conv2d_transpose(tf.nn.bias_add(y, [1.0, -1.0]), _KERNEL, tf.shape(y) * [1, 2, 2, 1], 2)
+    return settled(as_matrix(tf.transpose(y * [2.0, 0.5], [0, 1, 3, 2])[..., :4], x)), n
+
+
 def spectrum(x, n):
     return settled(tf.abs(tf.signal.stft(tf.concat([x, x], 1), 16, 8))[:, 0, :WIDTH]), n
 
@@ -84,7 +90,7 @@ def ragged(x, n):
 STEPS = {
     **{
         step.__name__: step
-        for step in (nearest, doubled, bicubic, cropped, convolved, spectrum, padded, sign_bit, ragged)
+        for step in (nearest, doubled, bicubic, cropped, convolved, in_layers, spectrum, padded, sign_bit, ragged)
     },
     "floordiv": lambda x, n: (x, n // 3),
     "ceildiv": lambda x, n: (x, -(-n // (n % 3 + 1))),
@@ -123,10 +129,19 @@ STEPS = {
         n,
     ),
     "unravel": lambda x, n: (x, n + tf.unravel_index(ids(n, 12), [3, 4])[1][:, None]),
-    # These have no recipe. They are what tf2onnx's optimizers move and merge around ours.
+    # These are stock's ops and layouts, which its rewriters and optimizers move and merge.
     "dense": lambda x, n: (settled(tf.nn.relu(tf.matmul(x, _WEIGHTS) + 1) - 1), n),
     "transposed": lambda x, n: (tf.transpose(tf.transpose(x) - real(n[:, 0])), tf.transpose(tf.transpose(n) // -2)),
     "squeezed": lambda x, n: (real(tf.cast(tf.squeeze(whole(x)[None], 0), tf.bool)) - x, n),
     "mixed": lambda x, n: (x + real(n), n - whole(x)),
     "summed": lambda x, n: (x - tf.reduce_max(x, 0), tf.cumsum(n, 1) % 19 - 9),
+    "cut": lambda x, n: (x + tf.reduce_sum(tf.slice(x, [0, ids(n, 8)[0]], [-1, -1]), 1, True), n[..., :, -1::-1]),
+    "two splits": lambda x, n: (tf.concat([tf.split(x, 2, 1)[1], *tf.split(x, 4, 1)[:2]], 1), n),
+    "reshaped": lambda x, n: (tf.reshape(tf.reshape(x, [rows(n), -1, 2]), [rows(x), -1]), tf.reshape(n, [rows(x), -1])),
+    "threshold": lambda x, n: (x * real(tf.greater(0.5, x)), n * whole(n > 0)),
+    "squared": lambda x, n: (settled(tf.transpose(tf.square(tf.transpose(x[None], [2, 0, 1])), [1, 2, 0])[0]), n),
+    "diagonal": lambda x, n: (tf.reduce_max(tf.linalg.diag(x), 1), tf.maximum(n + 1700000001, 0) - 1700000000),
+    "bilinear": lambda x, n: (settled(as_matrix(tf.image.resize(as_image(x), [rows(x) * 3, 7]), x)), n),
+    "pooled": lambda x, n: (x + tf.reduce_max(tf.nn.max_pool2d(as_image(x), 1, 4, "SAME")), n),
+    "scanned": lambda x, n: (tf.scan(tf.maximum, x, x[0], reverse=True), n),
 }

@@ -12,6 +12,8 @@ from tf2onnx_floordiv._ops import OPERATIONS
 
 # Each row once for each of its ops.
 CLAIMS = {f"{row.name}-{op}" if row.name != op else op: (row, op) for row in OPERATIONS for op in row.tf_ops}
+del CLAIMS["L2Normalization"]  # which only TFLite has
+_OF_LISTS = ("AddN", "DynamicStitch", "ParallelDynamicStitch")
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Call:
     attributes: dict
     literals: frozenset  # the operands that are constants in the example
     typed: frozenset  # those that share the type which decides the row
-    idiom: object = None  # the function to call, where the row stands for several of TensorFlow's ops
+    idiom: object = None  # the function to call, where the row stands for several ops, or its op takes lists
 
     def __call__(self, *operands):
         if self.idiom:
@@ -47,7 +49,7 @@ def calls_of(row, op):
 
 
 def _cut_out(op_type, function, inputs, typed_by):
-    if not hasattr(tf.raw_ops, op_type):
+    if not hasattr(tf.raw_ops, op_type) or op_type in _OF_LISTS:
         return Call(op_type, {"x": inputs[0]}, {}, frozenset(), frozenset("x"), function)
     with tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
         fed = {tf.compat.v1.placeholder(x.dtype, [None] * x.ndim): x for x in inputs}

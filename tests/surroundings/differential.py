@@ -18,7 +18,7 @@ from child import run
 
 RIGHT = "right"
 RUNTIMES = list(itertools.product((True, False), (1, 4)))  # the optimizer, and the threads
-_TOLERANCES = {"bfloat16": 1e-2, "float16": 2e-3, "float32": 1e-5, "float64": 1e-9}
+_TOLERANCES = {"float16": 2e-3, "float32": 1e-5, "float64": 1e-9}
 
 
 def agrees(actual, expected, tolerance):

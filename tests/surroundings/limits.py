@@ -17,5 +17,7 @@ def is_stated_limit(setting, outcome):
         return "terminated abruptly" in outcome
     if op == "ResizeBicubic" and setting.extent == "empty" and ORT_VERSION <= (1, 14):
         return "cannot broadcast" in outcome
+    if "Backprop" in op and dtype.name == "float64":
+        return "implementation for ConvTranspose" in outcome
     is_long_sum = setting.extent == "large" and ("Segment" in op or "Scatter" in op)
-    return is_long_sum and dtype.name in ("float16", "bfloat16") and outcome.startswith("gives")
+    return is_long_sum and dtype.name == "float16" and outcome.startswith("gives")

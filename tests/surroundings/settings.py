@@ -6,14 +6,12 @@ import numpy as np
 import tensorflow as tf
 from calls import Call, calls_of
 
-BFLOAT16 = np.dtype(tf.bfloat16.as_numpy_dtype)
 PLACES = ("main", "cond", "while", "nested", "compiled")
 SOURCES = ("fed", "fed", "fed", "constant", "captured", "variable", "fixed size", "open size")
 SHAPES = ("open", "open", "fixed", "unknown rank", "none")
 EXTENTS = ("as it is", "as it is", "one element", "empty", "large")
 OPSETS = (15, 15, 15, 11, 13, 16, 18)
 _SPLIT_ELEMENTS = 2**18  # ONNX Runtime shares so many among its threads
-_PAST_HALF = 2.0**17  # a bfloat16, and too large for a float16
 
 
 @dataclass(frozen=True)
@@ -51,19 +49,16 @@ def draw(row, op, random):
         return choices[random.integers(len(choices))]
 
     for _ in range(50):
-        dtype = pick([*row.types, *[BFLOAT16] * any(dtype.kind == "f" for dtype in row.types)])
+        dtype = pick(row.types)
         # In half of the draws all operands are alike, which chance alone would seldom bring about.
         sources, shapes = ([pick(x)] if random.integers(2) else x for x in (SOURCES, SHAPES))
         is_from_outside = sources in (["captured"], ["fixed size"], ["open size"])
         place = pick(("cond", "cond", "while") if is_from_outside else PLACES)
         extent = pick(EXTENTS + ("one element",) * 9 * is_from_outside)
         call = pick(calls_of(row, op)).in_type(dtype)
-        if dtype == BFLOAT16 and random.integers(2):
-            first = next(name for name in call.operands if name in call.typed)
-            call = call.changed(lambda name, x, first=first: (x * _PAST_HALF).astype(x.dtype) if name == first else x)
         call = _resized(call, extent, random)
         sources = tuple(_source(call, name, sources, pick) for name in call.operands)
-        between_casts = dtype == BFLOAT16 or (dtype.kind in "iuf" and dtype.itemsize < 8 and not random.integers(3))
+        between_casts = dtype.kind in "iuf" and dtype.itemsize < 8 and not random.integers(3)
         shapes = tuple(pick(shapes) if source == "fed" else "" for source in sources)
         opset = pick([opset for opset in OPSETS if opset >= row.least_opset] + [row.least_opset])
         setting = Setting(call, dtype, place, extent, sources, shapes, between_casts, opset)

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from .._about import FLAGS, Error, summary, worded
+from .._about import FLAGS, Error, Refusal, summary, worded
 from .render import printable
 
 
@@ -24,11 +24,12 @@ def discard_output(descriptor: int = 1) -> None:
 
 
 def complain(error: Exception) -> str:
-    """Prints an error as one line, and returns its message."""
+    """Prints an error, and returns its message."""
     kind = type(error).__name__
     message = worded(error, FLAGS) if isinstance(error, Error) else f"unexpected {kind}: {summary(error)}"
+    lines = message.split("\n") if isinstance(error, Refusal) else [message]
     try:
-        print(f"tf2onnx-floordiv: error: {printable(message)}", file=sys.stderr, flush=True)
+        print("tf2onnx-floordiv: error:", "\n".join(map(printable, lines)), file=sys.stderr, flush=True)
     except OSError:  # it shares a full disk with the report
         discard_output(2)
     return message

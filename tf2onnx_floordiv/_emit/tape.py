@@ -11,7 +11,7 @@ from .terms import BOOL, INT64, Array, Body, DType, Linear, Term
 UNFOLDED = "Unfolded"  # stands for its input, and is never written
 # Any other operator gives the type of its first input.
 _RESULT_TYPES = {
-    **dict.fromkeys(("Less", "Greater", "Equal"), BOOL),
+    **dict.fromkeys(("Less", "Greater", "Equal", "IsNaN"), BOOL),
     **dict.fromkeys(("Shape", "Size", "NonZero", "ArgMax"), INT64),
 }
 _AXES_AS_INPUT_OPSET = 13

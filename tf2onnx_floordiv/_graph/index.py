@@ -219,4 +219,8 @@ def remainder_parts(product: Value) -> RemainderParts | None:
 def foreign_operators(index: Index) -> list[str]:
     """The operators that claim ONNX's own domain, which lacks them at the model's opset."""
     op_types = {node.op_type for node in index.nodes if node.proto.domain in _OWN_DOMAINS}
-    return sorted(op_type for op_type in op_types - _ADDED_BY_ONNX_RUNTIME if not _schema(op_type, index.opset))
+    return sorted(op_type for op_type in op_types if is_foreign(op_type, index.opset))
+
+
+def is_foreign(op_type: str, opset: int) -> bool:
+    return op_type not in _ADDED_BY_ONNX_RUNTIME and not _schema(op_type, opset)

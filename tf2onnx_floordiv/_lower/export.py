@@ -5,7 +5,7 @@ from typing import Callable
 from onnx import GraphProto, helper
 
 from .._emit.terms import Term
-from .._graph.index import Index, foreign_operators
+from .._graph.index import Index
 from .._ops import BY_MARK
 from .._ops.casts import may_lose
 from .._warning import warn
@@ -14,28 +14,27 @@ from .lowering import lower
 from .marks import describing
 from .precautions import cast_follows
 
-_HASHING = ". For hashing, tf2onnx offers --extra_opset ai.onnx.contrib:1, whose operators need onnxruntime-extensions"
 _INTEGER_FREE_TARGETS = {"rs5": "Mul", "rs6": "Div"}
 
 
 def finish(
     indexed: Callable[[], Index], lossy_casts: set[str], is_target: Callable[[str], bool], has_guessed_ranks: bool
-) -> bool:
-    """Finishes the graph that `indexed` indexes, in place. Returns whether it had any recipe to write."""
+) -> Index:
+    """Finishes the graph that `indexed` indexes, in place. Returns an index of its nodes as they then are."""
     index = indexed()
-    _warn_of_foreign_operators(index)
     _warn_of_targets(index, is_target)
     _warn_of_zero_divisors(index)
     if _mark_casts(index, lossy_casts):
         index = indexed()
     if not any(node.op_type in BY_MARK for node in index.nodes):
-        return False
+        return index
     for loop in (node for node in index.nodes if node.op_type == "Loop"):
         _open_changing_sizes(loop.bodies[0].proto)
     lower(index, has_guessed_ranks)
-    for graph in indexed().graphs:  # ONNX Runtime warns of a constant that a recipe has replaced by a widened copy
+    index = indexed()
+    for graph in index.graphs:  # ONNX Runtime warns of a constant that a recipe has replaced by a widened copy
         graph.drop_constants({value.name for value in graph.constants if not value.consumers and not value.is_output})
-    return True
+    return index
 
 
 def _mark_casts(index: Index, names: set[str]) -> bool:
@@ -63,12 +62,6 @@ def _open_changing_sizes(body: GraphProto) -> None:
         for size, next_size in zip(given.shape.dim, next_round.shape.dim):
             if size.HasField("dim_value") and size != next_size:
                 size.Clear()
-
-
-def _warn_of_foreign_operators(index: Index) -> None:
-    if foreign := [op_type for op_type in foreign_operators(index) if op_type not in BY_MARK]:
-        advice = _HASHING * any(op_type.startswith("StringToHashBucket") for op_type in foreign)
-        warn(f"no runtime will load this model, since tf2onnx left TensorFlow's {', '.join(foreign)} in it{advice}")
 
 
 def _warn_of_targets(index: Index, is_target: Callable[[str], bool]) -> None:

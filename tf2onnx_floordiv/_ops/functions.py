@@ -1,5 +1,6 @@
 """The recipes of element-wise functions for which ONNX has no operator."""
 
+import functools
 import math
 
 import numpy as np
@@ -7,8 +8,11 @@ import numpy as np
 from .._emit.registry import NodeContext, recipe
 from .._emit.shaping import clip, concat, cut, filled, narrowed, reshape, reshape_exactly, sizes, widened
 from .._emit.tape import Tape
-from .._emit.terms import FLOAT32, FLOAT64, FLOATS, INDICES, INT32, INT64, Term
+from .._emit.terms import FLOAT16, FLOAT32, FLOAT64, FLOATS, INDICES, INT32, INT64, INTEGERS, NUMBERS, Term
+from .division.floats import floor
 
+_ROUND_OPSET = 11
+_SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 _ERFC_REACH, _ERFC_DEGREE = 26.0, 24  # past that reach it is below 1e-295
 
 
@@ -59,6 +63,19 @@ def expm1(op: Tape, context: NodeContext, x: Term) -> Term:
     return narrowed(op, context, op("Add", plain, rounding), x.dtype)
 
 
+@recipe("Round", types=NUMBERS, least_opset=7, stock_serves=lambda opset, t, _: opset >= _ROUND_OPSET and t in FLOATS)
+def rounded(op: Tape, context: NodeContext, x: Term) -> Term:
+    """The nearest whole number, and of two the even one. Above an odd floor, the least bit tips a half over."""
+    if x.dtype not in FLOATS:
+        return x
+    wide = widened(op, x)
+    half, least_bit = (op.constant(number, wide.dtype) for number in (0.5, np.finfo(wide.dtype).eps))
+    below = floor(op, wide)
+    halved = op("Mul", below, half)
+    fraction = op("Add", op("Sub", wide, below), op("Mul", op("Sub", halved, floor(op, halved)), least_bit))
+    return narrowed(op, context, op("Add", below, op.cast(op("Greater", fraction, half), wide.dtype)), x.dtype)
+
+
 @recipe("SignBit", types=(FLOAT32,), least_opset=7)  # no op of TensorFlow's: see handlers/idioms.py
 def sign_bit(op: Tape, context: NodeContext, x: Term) -> Term:
     """x + 1 / x < 0, which holds for -0 too."""
@@ -90,3 +107,31 @@ def broadcast_args(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
     left, right = (concat(op, filled(op, n, 1, INT64), op.cast(x, INT64)) for x, n in zip((a, b), lengths[::-1]))
     merged = op("Where", op("Equal", left, sizes(op, 1)), right, left)
     return op.cast(cut(op, merged, op("Where", op("Less", *lengths), *lengths)), a.dtype)
+
+
+@recipe("Log", types=(FLOAT16, FLOAT64), least_opset=7)
+def log(op: Tape, context: NodeContext, x: Term) -> Term:
+    """In its own type. tf2onnx knows only float32's."""
+    return op("Log", x)
+
+
+@recipe("Softplus", types=(FLOAT16, FLOAT64))
+def softplus(op: Tape, context: NodeContext, x: Term) -> Term:
+    """max(x, 0) + log1p(exp(-|x|)). ONNX Runtime's own overflows, except in float32."""
+    wide = widened(op, x)
+    tail = log1p(op, context, op("Exp", op("Neg", op("Abs", wide))))
+    return narrowed(op, context, op("Add", op("Max", wide, op.constant(0, wide.dtype)), tail), x.dtype)
+
+
+@recipe("Selu", types=(FLOAT64,))
+def selu(op: Tape, context: NodeContext, x: Term) -> Term:
+    """scale * (max(x, 0) + alpha * expm1(min(x, 0))). ONNX's own has its two constants in float32."""
+    zero, scale, alpha = (op.constant(number, FLOAT64) for number in (0, _SELU_SCALE, _SELU_ALPHA))
+    return op("Mul", scale, op("Add", op("Max", x, zero), op("Mul", alpha, expm1(op, context, op("Min", x, zero)))))
+
+
+@recipe("AddN", types=INTEGERS, least_opset=7)
+def add_all(op: Tape, context: NodeContext, *operands: Term) -> Term:
+    """Their sum. ONNX's Sum takes no integers."""
+    total = functools.reduce(functools.partial(op, "Add"), (widened(op, x) for x in operands))
+    return narrowed(op, context, total, operands[0].dtype)

@@ -2,11 +2,14 @@
 
 import functools
 
+from .._emit import intervals
 from .._emit.intervals import MAX_DIMENSION, Interval
 from .._emit.registry import MIN_OPSET, NodeContext, recipe
 from .._emit.shaping import in_order, narrowed, reshape, widened
 from .._emit.tape import Tape
-from .._emit.terms import FLOAT32, FLOAT64, INDICES, INT64, NUMBERS, UINT32, UINT64, DType, Term
+from .._emit.terms import FLOAT32, FLOAT64, INDICES, INT64, INTEGERS, NUMBERS, UINT32, UINT64, DType, Term
+from .casts import may_lose
+from .combining import pairwise
 from .division.correcting import INTEGER_LESS_OPSET, truncate
 
 _WIDE = (*INDICES, UINT32, UINT64)  # a narrower integer is a float32 too
@@ -20,6 +23,10 @@ def _has_operator(opset: int, dtype: DType, _: object) -> bool:
 
 
 _or_equal = functools.partial(recipe, types=NUMBERS, least_opset=MIN_OPSET, stock_serves=_has_operator)
+# Stock goes through float32 before opset 12, and from there on runtimes lack the narrow types.
+_extreme = functools.partial(
+    recipe, types=INTEGERS, least_opset=9, stock_serves=lambda opset, t, _: (opset >= _OR_EQUAL_OPSET) == (t in _WIDE)
+)
 
 
 @recipe("Less", types=_WIDE, least_opset=MIN_OPSET)
@@ -59,6 +66,32 @@ def _comparable(op: Tape, a: Term, b: Term) -> tuple[Term, Term]:
     (half_x, odd_x), (half_y, odd_y) = (truncate(op, term, op.constant(2, x.dtype)) for term in (x, y))
     halves = op.cast(op("Sub", half_x, half_y), FLOAT32)
     return op("Add", halves, halves), op.cast(op("Sub", odd_y, odd_x), FLOAT32)
+
+
+@_extreme("Maximum", bounds=(intervals.maximum,))
+def maximum(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
+    """The greater of a and b."""
+    return _either(op, context, "Max", a, b)
+
+
+@_extreme("Minimum", bounds=(intervals.minimum,))
+def minimum(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
+    """The lesser of a and b."""
+    return _either(op, context, "Min", a, b)
+
+
+@_extreme("ClipByValue")
+def clipped(op: Tape, context: NodeContext, x: Term, low: Term, high: Term) -> Term:
+    """max(min(x, high), low)."""
+    return maximum(op, context, minimum(op, context, x, high), low)
+
+
+def _either(op: Tape, context: NodeContext, op_type: str, a: Term, b: Term) -> Term:
+    """By way of a float that holds both, if there is one: symbolic shape inference follows a size through no Less."""
+    for dtype in (FLOAT32, FLOAT64):
+        if not (may_lose(a, dtype) or may_lose(b, dtype)):
+            return narrowed(op, context, op(op_type, op.cast(a, dtype), op.cast(b, dtype)), a.dtype)
+    return op.cast(pairwise(op, op_type, widened(op, a), widened(op, b), a.dtype), a.dtype)
 
 
 @recipe("TopKV2", types=(*_WIDE, FLOAT64), bounds=(lambda x, k: x, lambda *_: Interval(0, MAX_DIMENSION)))

@@ -1,6 +1,7 @@
 """The recipes of resizing. They find each source pixel in float32, in TensorFlow's order of steps."""
 
 import functools
+from typing import Callable
 
 from .._emit.registry import NodeContext, recipe
 from .._emit.shaping import concat, count_up_to, reduce, reshape, runs_of, size_of, sizes
@@ -10,6 +11,7 @@ from .._emit.terms import FLOAT32, INT32, INT64, NUMBERS, Term
 _MANY_CHANNELS = 12  # from here on, moving whole pixels is faster than moving single values
 _CUBIC_STEPS = 1024  # TensorFlow looks its weights up in a table of this many steps between two pixels
 _AROUND = [-1, 0, 1, 2]
+_PLAIN = NodeContext({"align_corners": False, "half_pixel_centers": False})
 _resize = functools.partial(recipe, types=NUMBERS, attributes=("align_corners", "half_pixel_centers"))
 
 
@@ -39,12 +41,49 @@ def nearest(op: Tape, context: NodeContext, image: Term, size: Term) -> Term:
 @_resize("ResizeBicubic")
 def bicubic(op: Tape, context: NodeContext, image: Term, size: Term) -> Term:
     """Four pixels along each axis in turn. With half-pixel centres, those outside the image get no weight."""
-    result = op.cast(image, FLOAT32)
-    # Each axis comes to the front in turn. Moving whole pixels is fast only if they are large.
+    return _by_axes(op, context, _cubic_rows, image, size)
+
+
+@_resize("ResizeArea")
+def area(op: Tape, context: NodeContext, image: Term, size: Term) -> Term:
+    """The mean of the old pixels under each new one, each weighted by how much of it is covered."""
+    return _by_axes(op, context, _mean_rows, image, size)
+
+
+def _by_axes(op: Tape, context: NodeContext, resize_rows: Callable[..., Term], image: Term, size: Term) -> Term:
+    """Each axis comes to the front in turn. Moving whole pixels is fast only if they are large."""
     turns = [[0, 2, 1, 3]] * 2 if context.hints.size(3) >= _MANY_CHANNELS else [[0, 2, 3, 1], [0, 3, 1, 2]]
+    result = op.cast(image, FLOAT32)
     for axis, turn in zip((1, 0), turns):
-        result = _cubic_rows(op, context, op("Transpose", result, perm=turn), op("Gather", size, sizes(op, axis)))
+        result = resize_rows(op, context, op("Transpose", result, perm=turn), op("Gather", size, sizes(op, axis)))
     return result
+
+
+def _mixed(op: Tape, image: Term, sources: Term, weights: Term, count: Term) -> Term:
+    """For each list of old rows, its matrix of weights times those rows: `count` new rows in all."""
+    batch, height, width, channels = (size_of(op, image, [axis]) for axis in range(4))
+    rows = op("Reshape", image, concat(op, batch, height, op("Mul", width, channels)))
+    mixed = op("MatMul", weights, op("Gather", rows, op.cast(sources, INT32), axis=1))
+    return op("Reshape", mixed, concat(op, batch, reshape(op, op.cast(count, INT64), [1]), width, channels))
+
+
+def _mean_rows(op: Tape, context: NodeContext, image: Term, count: Term) -> Term:
+    one, old, steps = op.constant(1, INT32), size_of(op, image, 1), op.along("Unsqueeze", count_up_to(op, count), 1)
+    # With align_corners, one new row covers all the old ones.
+    corners = (
+        op.cast(op("Greater", count, one), INT32) if context.attributes["align_corners"] else op.constant(0, INT32)
+    )
+    old, new = op("Sub", op.cast(old, INT32), corners), op("Sub", count, corners)
+    (start, _), (end, _), (scale, _) = (
+        _positions(op, _PLAIN, old, new, x) for x in (steps, op("Add", steps, one), one)
+    )
+    reach = count_up_to(op, op.cast(op("Add", op("Ceil", scale), op.constant(1, FLOAT32)), INT32))
+    sources = op("Add", op("Floor", start), op.cast(reach, FLOAT32))
+    covered = op("Sub", op("Min", op("Add", sources, op.constant(1, FLOAT32)), end), op("Max", sources, start))
+    weights = op("Div", op("Max", covered, op.constant(0, FLOAT32)), scale)
+    # A row without weight is the last that has some, so that no NaN spreads.
+    last = op("Sub", op("Min", op("Ceil", end), op.cast(size_of(op, image, 1), FLOAT32)), op.constant(1, FLOAT32))
+    return _mixed(op, image, op("Min", sources, last), op.along("Unsqueeze", weights, 1), count)
 
 
 def _cubic_rows(op: Tape, context: NodeContext, image: Term, count: Term) -> Term:
@@ -65,11 +104,7 @@ def _cubic_rows(op: Tape, context: NodeContext, image: Term, count: Term) -> Ter
     if is_centred:
         weights = op("Mul", weights, op.along("Unsqueeze", op.cast(op("Equal", wanted, inside), FLOAT32), 1))
         weights = op("Div", weights, reduce(op, "ReduceSum", weights, 2, keepdims=True))
-
-    batch, height, width, channels = (size_of(op, image, [axis]) for axis in range(4))
-    rows = op("Reshape", image, concat(op, batch, height, op("Mul", width, channels)))
-    mixed = op("MatMul", weights, op("Gather", rows, op.cast(inside, INT32), axis=1))
-    mixed = op("Reshape", mixed, concat(op, batch, reshape(op, op("Size", members), [1]), width, channels))
+    mixed = _mixed(op, image, inside, weights, op("Size", members))
     return op("Gather", mixed, op("Add", op("Mul", runs.numbers, longest), runs.offsets), axis=1)
 
 

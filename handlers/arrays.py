@@ -1,0 +1,42 @@
+"""Puts the rows of a TensorArray in their places. tf2onnx stacks them as they are written, and no more of them."""
+
+from typing import Any, Callable
+
+from onnx import TensorProto
+
+from .loops import unordered_writes
+from .nodes import add_mark, source
+
+_PLACED, _LEAST_OPSET = "ExactWrittenRows", 11
+
+
+def loop(ctx: Any, node: Any, convert: Callable[[], None]) -> None:
+    """Has the Loop also list the index of each write that may be out of order."""
+    arrays = []
+    for position, write in unordered_writes(ctx, node) if ctx.opset >= _LEAST_OPSET else ():
+        if node.inputs[position].type == "TensorListReserve" and write.inputs[2].type != "RaggedTensorToVariant":
+            readers = [
+                (x, x.input.index(node.output[position])) for x in ctx.find_output_consumers(node.output[position])
+            ]
+            size = ctx.make_node("Identity", node.inputs[position].input[1:]).output[0]
+            arrays += [(write.graph, write.input[1], size, readers)] * bool(readers)
+    convert()
+    for body, index, size, readers in arrays:
+        listed = body.make_node("Cast", [index], {"to": TensorProto.INT64}, shapes=[[]], dtypes=[TensorProto.INT64])
+        body.outputs.append(listed.output[0])
+        stacked = readers[0][0].input[readers[0][1]]
+        converted, places = ctx.get_node_by_output(stacked), f"{stacked}/places"
+        converted.output = [*converted.output, places]
+        ctx.set_dtype(places, TensorProto.INT64)
+        ctx.set_shape(places, [-1])
+        placed = add_mark(ctx, _PLACED, node, [stacked, places, size], ctx.get_shape(stacked))
+        for reader, position in readers:
+            ctx.replace_input(reader, stacked, placed.output[0], position)
+
+
+def stack(ctx: Any, node: Any, convert: Callable[[], None]) -> None:
+    """tf2onnx wants to find the Loop itself there."""
+    if source(node, 0).type != _PLACED:
+        return convert()
+    node.type = "Identity"
+    ctx.replace_inputs(node, node.input[:1])

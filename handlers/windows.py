@@ -1,0 +1,56 @@
+"""The touch-ups of convolutions and pools."""
+
+from typing import Any, Callable
+
+from onnx import TensorProto
+
+from .._graph.index import INTEGER_DTYPES
+from .nodes import add_mark, cast_input, constant
+
+_SLICE_INPUTS_OPSET = 10
+
+
+def short_windows(ctx: Any, node: Any) -> list[tuple[int, int, int]]:
+    """Each open axis along which SAME padding may go negative in ONNX Runtime, with its window and its stride."""
+    pool, strides = node.get_attr_value("ksize"), node.get_attr_value("strides")
+    if node.type == "MaxPoolV2":
+        pool, strides = constant(node, 1), constant(node, 2)
+    if node.get_attr_value("padding") != b"SAME" or not strides:
+        return []
+    rank, shape = len(strides), ctx.get_shape(node.input[0])
+    axes = range(2, rank) if node.get_attr_value("data_format", b"").startswith(b"NC") else range(1, rank - 1)
+    windows = [pool[axis] for axis in axes] if pool else ctx.get_shape(node.input[1]) or ()
+    is_open = not shape or any(shape[axis] < 0 for axis in axes)
+    slack = 0 if pool and len(node.output) == 1 else 1  # a pad of -1 falls at the end, which only plain pools mind
+    return [(axis, n, strides[axis]) for axis, n in zip(axes, windows) if is_open and 0 < n < strides[axis] - slack]
+
+
+def windowed(ctx: Any, node: Any, convert: Callable[[], None]) -> None:
+    """Cuts off what lies past the last window, and pools integers in a float that holds them."""
+    shape, code = ctx.get_shape(node.input[0]), ctx.get_dtype(node.input[0])
+    if not shape:  # tf2onnx needs the rank, which the op itself tells
+        shape = [-1] * (5 if node.type.endswith("3D") else 4)
+        cast_input(ctx, node, code, shape)
+    for axis, window, stride in short_windows(ctx, node) if ctx.opset >= _SLICE_INPUTS_OPSET else ():
+        opened = shape and [-1 if i == axis else size for i, size in enumerate(shape)]
+        cut = add_mark(ctx, "ExactUnderWindows", node, node.input[:1], opened, axis=axis, window=window, stride=stride)
+        ctx.replace_input(node, node.input[0], cut.output[0], 0)
+    if code in INTEGER_DTYPES and node.type.startswith("MaxPool"):
+        wide = TensorProto.DOUBLE if INTEGER_DTYPES[code].itemsize > 2 else TensorProto.FLOAT
+        cast_input(ctx, node, wide, shape)
+        back = ctx.insert_new_node_on_output("Cast", node.output[0], to=code)
+        ctx.set_dtype(back.output[0], code)
+        ctx.copy_shape(node.output[0], back.output[0])
+        ctx.set_dtype(node.output[0], wide)
+    convert()
+
+
+def transposed_convolution(ctx: Any, node: Any, convert: Callable[[], None]) -> None:
+    """Turns the negative pads that tf2onnx writes for a long output into output padding."""
+    convert()
+    pads = list(node.get_attr_value("pads") or ())
+    if min(pads, default=0) < 0:
+        rank = len(pads) // 2
+        lacking = [max(-(before + after), 0) for before, after in zip(pads[:rank], pads[rank:])]
+        node.set_attr("pads", [0 if lacks else pad for pad, lacks in zip(pads, lacking * 2)])
+        node.set_attr("output_padding", lacking)
