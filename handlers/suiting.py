@@ -76,9 +76,9 @@ def _slices_plainly(ctx: Any, node: Any) -> bool:
 
 
 def _can_transpose(ctx: Any, node: Any) -> bool:
-    """tf2onnx leaves an operand of unknown rank as it is, and takes no adjoint of integers."""
+    """tf2onnx leaves an operand of unknown rank as it is, and older runtimes transpose no product of integers."""
     result = INTEGER_DTYPES.get(ctx.get_dtype(node.output[0]))
-    if result is not None and (result not in INDICES or any(map(node.get_attr_value, ("adj_x", "adj_y")))):
+    if result is not None and (result not in INDICES or any(map(node.get_attr_value, sum(_TRANSPOSING, ())))):
         return False
     operands = zip(node.input, _TRANSPOSING)
     return all(ctx.get_rank(x) or not any(map(node.get_attr_value, flags)) for x, flags in operands)

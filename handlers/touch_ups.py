@@ -10,6 +10,7 @@ from onnx import TensorProto, numpy_helper
 from . import arrays, windows
 from .nodes import cast_input, constant
 from .optimizers import flag_if_lossy
+from .ranks import has_sure_shapes
 from .suiting import scales_exactly
 
 Convert = Callable[[], None]
@@ -30,12 +31,17 @@ def _nearest(ctx: Any, node: Any, convert: Convert) -> None:
 
 
 def _bilinear(ctx: Any, node: Any, convert: Convert) -> None:
-    """Resizes floats, as TensorFlow does, and to a size: a rounded scale may lose a row. So the shape is hidden."""
-    is_exact = scales_exactly(ctx, node)
-    if not is_exact or ctx.get_dtype(node.input[0]) != TensorProto.FLOAT:
-        shape = ctx.get_shape(node.input[0]) if is_exact or ctx.opset < _SIZES_OPSET else [-1] * 4
+    """Resizes floats, as TensorFlow does. tf2onnx rounds a scale to float32, and one rounded down loses a row."""
+    shape, size = ctx.get_shape(node.input[0]), constant(node, 1)
+    if ctx.opset >= _SIZES_OPSET and not has_sure_shapes(ctx, node):
+        shape = [-1] * 4  # so that it writes sizes. It could always, but tract then needs a fixed batch
+    if (ctx.get_dtype(node.input[0]), ctx.get_shape(node.input[0])) != (TensorProto.FLOAT, shape):
         cast_input(ctx, node, TensorProto.FLOAT, shape)
     convert()
+    scales = ctx.get_node_by_output(node.output[0]).inputs[0].inputs[-1]
+    if shape and size and scales.is_const():
+        exact, rounded = np.divide([1, 1, *size], [1, 1, *shape[1:3]]), scales.get_tensor_value(as_list=False)
+        scales.set_tensor_value(np.where(rounded < exact, np.nextafter(rounded, np.float32(np.inf)), rounded))
 
 
 def _einsum(ctx: Any, node: Any, convert: Convert) -> None:

@@ -142,6 +142,7 @@ def traceable_specs(model, inputs):
 def verdict(model, specs, inputs, expected, is_on):
     import onnx
 
+    from tf2onnx_floordiv import Error
     from tf2onnx_floordiv._graph.defaults import index_of
     from tf2onnx_floordiv._graph.index import foreign_operators
 
@@ -150,7 +151,12 @@ def verdict(model, specs, inputs, expected, is_on):
         try:
             model.export(f"{scratch}/m.onnx", format="onnx", input_signature=[specs], verbose=False)
         except Exception as error:
-            return f"no export: {' '.join(str(error).split())[-90:]}"
+            words = " ".join(str(error).split())
+            return (
+                f"refused: {words.partition(': ')[2][:120]}"
+                if isinstance(error, Error)
+                else f"no export: {words[-90:]}"
+            )
         finally:
             del os.environ["TF2ONNX_FLOORDIV"]
         exported = onnx.load(f"{scratch}/m.onnx")
@@ -180,6 +186,7 @@ def main(names):
     import tf2onnx_floordiv  # noqa: F401
 
     logging.disable(logging.CRITICAL)
+    os.environ["TF2ONNX_FLOORDIV_STRICT"] = "1"  # so that a warning counts too
     warnings.simplefilter("ignore")
     tried, right, worse = Counter(), Counter(), []
     for kind, name, make, choices in cases():

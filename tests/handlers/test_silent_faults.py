@@ -60,6 +60,7 @@ def sharing_weights(x):
 # The function, its inputs, how they are declared if not with open sizes, and the opset.
 CASES = {
     "a photo resized": (lambda x: tf.image.resize(x, [224, 224]), [PHOTO], [fixed(PHOTO)], 15),
+    "and at opset 10": (lambda x: tf.compat.v1.image.resize(x, [224, 224]), [PHOTO], [fixed(PHOTO)], 10),
     "bytes resized": (lambda x: tf.image.resize(x, [1, 3]), [np.uint8([[[[0], [255]]]])], None, 15),
     "a slice to the end": (lambda x, i: tf.slice(x, [i], [-1]), [numbers(5), np.array(2, np.int32)], None, 15),
     "a fed slice": (tf.slice, [numbers(5, 4), ints(2, 1), ints(-1, 2)], [numbers(1, 1), *[fixed(ints(1, 1))] * 2], 11),

@@ -5,6 +5,14 @@ import re
 from helpers import ORT_VERSION
 
 
+def lacks_a_kernel(op, dtype):
+    """Whether ONNX Runtime cannot run this at all, in stock's export either."""
+    if "Backprop" in op:
+        return dtype.name not in ("float16", "float32")
+    broken_in_1_14 = ("Selu float16", "WrittenRows object", "MatMul float64")
+    return ORT_VERSION <= (1, 14) and re.sub(r"^Batch|V\d$", "", op) + f" {dtype}" in broken_in_1_14
+
+
 def is_stated_limit(setting, outcome):
     op, dtype = setting.call.op, setting.dtype
     if (
@@ -17,7 +25,7 @@ def is_stated_limit(setting, outcome):
         return "terminated abruptly" in outcome
     if op == "ResizeBicubic" and setting.extent == "empty" and ORT_VERSION <= (1, 14):
         return "cannot broadcast" in outcome
-    if "Backprop" in op and dtype.name == "float64":
-        return "implementation for ConvTranspose" in outcome
+    if lacks_a_kernel(op, dtype):
+        return outcome.startswith("fails")
     is_long_sum = setting.extent == "large" and ("Segment" in op or "Scatter" in op)
     return is_long_sum and dtype.name == "float16" and outcome.startswith("gives")

@@ -10,9 +10,10 @@ from calls import CLAIMS, calls_of
 from child import run
 from differential import agrees
 from helpers import RUNNABLE, export, in_tensorflow
+from limits import lacks_a_kernel
 from sampling import sampled
 
-from tf2onnx_floordiv._emit.terms import ANY_TYPE, FLOAT16, FLOAT32, INTEGERS
+from tf2onnx_floordiv._emit.terms import ANY_TYPE, INTEGERS
 
 OPS = {op: row for row, op in CLAIMS.values()}
 
@@ -22,7 +23,7 @@ def typed_calls(op):
     for call in calls_of(OPS[op], op):
         # An idiom is one only in its own types, and ONNX cannot join the strings at a repeated index.
         dtypes = OPS[op].types if call.idiom or op == "ScatterNd" else ANY_TYPE
-        dtypes = (FLOAT16, FLOAT32) if "Backprop" in op else dtypes  # ONNX Runtime convolves no others
+        dtypes = [dtype for dtype in dtypes if not lacks_a_kernel(op, dtype)]
         for dtype in (dtype for dtype in dtypes if dtype not in INTEGERS or dtype.name in RUNNABLE):
             typed = call.in_type(dtype)
             with contextlib.suppress(tf.errors.OpError, TypeError, ValueError):

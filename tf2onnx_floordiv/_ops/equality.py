@@ -5,12 +5,19 @@ import functools
 from .._emit.registry import NodeContext, recipe
 from .._emit.shaping import concat, cut, reshape, reshape_exactly, sizes, widened
 from .._emit.tape import Tape
-from .._emit.terms import FLOAT32, FLOATS, INT64, STRING, UINT32, UINT64, Term
+from .._emit.terms import FLOAT32, INDICES, INT32, INT64, NUMBERS, STRING, DType, Term
 
 _ANY_NUMBER_OPSET = 11
-_of_numbers = functools.partial(
-    recipe, types=(*FLOATS, UINT32, UINT64), least_opset=9, stock_serves=lambda opset, *_: opset >= _ANY_NUMBER_OPSET
-)
+
+
+def _suits_stock(opset: int, dtype: DType, _: object) -> bool:
+    """Its cast loses nothing of a narrow integer. Once it no longer casts, runtimes may lack the type."""
+    if dtype.kind == "f":
+        return opset >= _ANY_NUMBER_OPSET
+    return dtype in INDICES or (dtype.itemsize < INT32.itemsize and opset < _ANY_NUMBER_OPSET)
+
+
+_of_numbers = functools.partial(recipe, types=NUMBERS, least_opset=9, stock_serves=_suits_stock)
 
 
 @_of_numbers("Equal")

@@ -16,9 +16,10 @@ from .._emit.shaping import (
     reshape_exactly,
     size_of,
     sizes,
+    widened,
 )
 from .._emit.tape import Tape
-from .._emit.terms import ANY_TYPE, BOOL, FLOAT64, INDICES, INT32, INT64, Term
+from .._emit.terms import ANY_TYPE, BOOL, FLOAT32, FLOAT64, INDICES, INT32, INT64, STRING, Term
 from .combining import pairwise
 
 
@@ -81,14 +82,16 @@ def fill_empty_rows(op: Tape, context: NodeContext, indices: Term, values: Term,
     return [op("Gather", indices, order), op("Gather", values, order), op.cast(is_empty, BOOL), went]
 
 
-@recipe("Unique", "UniqueWithCounts", types=(FLOAT64,))
+@recipe("Unique", "UniqueWithCounts", types=ANY_TYPE, stock_serves=lambda _, t, __: t in (FLOAT32, STRING, *INDICES))
 def unique(op: Tape, context: NodeContext, x: Term) -> list[Term]:
-    """Numbers the distinct values by sorting, and takes the Unique of those integers. tf2onnx rounds to float32."""
-    ordered, order = _sorted(op, concat(op, x, op.constant([np.inf], FLOAT64)))
-    is_new = op("Not", op("Equal", ordered, concat(op, cut(op, ordered, end=1), cut(op, ordered, end=-1))))
-    numbers = op("CumSum", op.cast(is_new, INT64), sizes(op, 0))
-    numbers = cut(op, op("ScatterElements", numbers, order, numbers), end=-1)
-    _, firsts, *others = op.outputs("Unique", (INT64,) * 4, numbers, sorted=0)
+    """By way of keys in a type that runtimes take. tf2onnx rounds a float64, which here gets its place in the order."""
+    keys = op.cast(x, INT64) if x.dtype.kind in "biu" else widened(op, x)
+    if x.dtype == FLOAT64:
+        ordered, order = _sorted(op, concat(op, x, op.constant([np.inf], FLOAT64)))
+        is_new = op("Not", op("Equal", ordered, concat(op, cut(op, ordered, end=1), cut(op, ordered, end=-1))))
+        numbers = op("CumSum", op.cast(is_new, INT64), sizes(op, 0))
+        keys = cut(op, op("ScatterElements", numbers, order, numbers), end=-1)
+    _, firsts, *others = op.outputs("Unique", (keys.dtype, INT64, INT64, INT64), keys, sorted=0)
     return [op("Gather", x, firsts), *(op.cast(y, dtype) for y, dtype in zip(others, context.result_types[1:]))]
 
 

@@ -3,11 +3,12 @@
 import functools
 
 from .._emit.registry import NodeContext, recipe
-from .._emit.shaping import END, cut, size_of, sizes
+from .._emit.shaping import cut, size_of, sizes
 from .._emit.tape import Tape
 from .._emit.terms import ANY_TYPE, INT64, NUMBERS, Term
 
 _COUNTED_SPLIT_OPSET = 18
+_PAST_ANY_END = 2**31 - 2  # runtimes give the largest integers meanings of their own
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 
@@ -62,7 +63,7 @@ def strided(op: Tape, context: NodeContext, x: Term, begin: Term, end: Term, str
             x = op("Gather", x, first, axis=axis)
             continue
         if i in no_end:
-            last = op("Mul", op("Sub", sizes(op, 1), op("Add", is_back, is_back)), sizes(op, END))
+            last = op("Mul", op("Sub", sizes(op, 1), op("Add", is_back, is_back)), sizes(op, _PAST_ANY_END))
         if i in no_begin:
             first = op("Sub", sizes(op, 0), is_back)
         elif step.bounds.low < 0:  # going back from before the first element gives nothing, and in ONNX that element
