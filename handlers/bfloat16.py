@@ -1,20 +1,39 @@
-"""Tells bfloat16 from float16, for which tf2onnx takes it."""
+"""Holds bfloat16 in float32, and rounds each result. tf2onnx takes it for float16, which overflows at 65,504."""
 
 from typing import Any, Callable
 
+import numpy as np
 from onnx import TensorProto
 
+from .._switch import enabled, skipped_ops
+from .nodes import add_mark
+
 _TF_BFLOAT16 = 14  # in TensorFlow's DataType
+# These compute nothing, and tf2onnx looks for them beside their readers.
+_UNROUNDED = ("Const", "Identity", "Placeholder", "TensorList", "While", "StatelessWhile", "If", "StatelessIf")
 
 
-class _HalfForBfloat16(int):
-    """The code of a bfloat16 tensor. It equals float16's, so that tf2onnx converts as before."""
+class _Bfloat16(int):
+    """The code of a bfloat16 tensor. It equals float32's."""
 
 
 def map_type(stock: Callable[[Any], Any], dtype: Any) -> Any:
     code = stock(dtype)
-    return _HalfForBfloat16(code) if code == TensorProto.FLOAT16 and dtype == _TF_BFLOAT16 else code
+    return _Bfloat16(TensorProto.FLOAT) if code == TensorProto.FLOAT16 and dtype == _TF_BFLOAT16 and _is_on() else code
 
 
-def is_bfloat16(code: object) -> bool:
-    return isinstance(code, _HalfForBfloat16)
+def read_constant(stock: Callable[[Any], Any], tensor: Any) -> Any:
+    array = stock(tensor)
+    return array.astype(np.float32) if tensor.dtype == _TF_BFLOAT16 and _is_on() else array
+
+
+def round_results(ctx: Any) -> None:
+    for node in [node for node in ctx.get_nodes() if not node.type.startswith(_UNROUNDED) and not node.need_skip()]:
+        for name in (name for name in node.output if isinstance(ctx.get_dtype(name), _Bfloat16)):
+            readers = ctx.find_output_consumers(name)
+            rounded = add_mark(ctx, "ExactBfloat16", node, [name], ctx.get_shape(name))
+            ctx.replace_all_inputs(name, rounded.output[0], ops=readers)
+
+
+def _is_on() -> bool:
+    return enabled() and "Cast" not in skipped_ops()

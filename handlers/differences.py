@@ -3,17 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .bfloat16 import is_bfloat16
 from .faults import Fault
 from .nodes import constant
 from .windows import short_windows
 
 
 def known_differences(ctx: Any, node: Any) -> Iterator[Fault]:
-    if any(map(is_bfloat16, node.output_dtypes)) and node.type != "Const":
-        problem = "tf2onnx computes bfloat16 as float16, which rounds otherwise and overflows at 65,504"
-        yield Fault(node.type, node.name, problem, "export the model in float32 or float16")
-    elif node.type == "NonMaxSuppressionV5" and constant(node, 5) != 0:
+    if node.type == "NonMaxSuppressionV5" and constant(node, 5) != 0:
         problem = "ONNX has no soft suppression, and would drop the boxes that should lose score"
         yield Fault(node.type, node.name, problem, "set soft_nms_sigma to 0, or suppress outside the model")
     elif node.type == "MaxPoolWithArgmax" and short_windows(ctx, node):

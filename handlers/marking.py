@@ -16,7 +16,7 @@ from .._emit.registry import Operation
 from .._lower.marks import TRANSPOSED, describing
 from .._ops import OPERATIONS
 from .._warning import warn
-from . import idioms, lookups, loops, workaround
+from . import bfloat16, idioms, lookups, loops, workaround
 from .conversion import Conversion, conversion_of
 from .differences import known_differences
 from .faults import Fault
@@ -41,6 +41,7 @@ def map_nodes(stock: Callable[..., Any], g: Any, table: dict[str, Any], *args: A
         return stock(g, table, *args, **kwargs)
     if kwargs.get("is_tflite"):  # a first pass, to TensorFlow's operators
         return stock(g, _Watched(g, table, conversion), *args, **kwargs)
+    bfloat16.round_results(g)
     handlers = _Handlers(g, table, conversion)
     loops.summarize(g, conversion)
     handlers.review(g)

@@ -16,6 +16,7 @@ PATCHES: tuple[tuple[str, Any, Callable[..., Any]], ...] = (
     ("tf_loader", "fix_freezing_errors", captures.note_state),
     ("tf_loader", "tf_optimize", inlining.optimize),
     ("tf_utils", "map_tf_dtype", bfloat16.map_type),
+    ("tf_utils", "get_tf_tensor_data", bfloat16.read_constant),
     ("tfonnx", "graphs_from_tf", lookups.read_with_shapes),
     ("tfonnx", "process_graphs", converting.convert),
     ("tfonnx", "run_rewriters", rewriters.run_guarded),

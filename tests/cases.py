@@ -181,6 +181,7 @@ EXAMPLES = [
     *map(_division, ["Equal", "NotEqual", "Maximum", "Minimum"]),
     ("ClipByValue", lambda a: tf.raw_ops.ClipByValue(t=a, clip_value_min=2, clip_value_max=5), _DIVIDED[:1]),
     ("AddN", lambda x: tf.add_n([x, x, x[::-1]]), _DIVIDED[:1]),
+    ("Bfloat16", lambda x: tf.cast(tf.cast(x, tf.bfloat16), x.dtype), [f32([131072.5, 257, 259, -1e-30, 0])]),
     ("Round", tf.round, [f32([0.5, 1.5, -2.5, 0.7])]),
     ("Log", tf.math.log, [f32([0.5, 1, 9])]),
     ("Softplus", tf.nn.softplus, [f32([-9, 0, 900])]),

@@ -23,8 +23,8 @@ class Error(Exception):
         return worded(self, _ARGUMENTS)
 
 
-class Refusal(Error):
-    """An export that would be wrong. The message has a few lines for each fault."""
+class Refusal(Error, ValueError):
+    """An export that would be wrong, with a few lines for each fault. A failed handler of tf2onnx's is a ValueError."""
 
 
 def worded(error: Error, options: "dict[str, str]") -> str:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from child import run
-from helpers import export, in_tensorflow, ints, operators
+from helpers import assert_same, export, in_tensorflow, ints, operators
 
 f32 = np.float32
 RANDOM = np.random.default_rng(0)
@@ -102,6 +102,19 @@ def test_it_is_right_and_passes_a_strict_export(name, monkeypatch):
     for x, y in zip(actual, expected):
         assert (x.dtype, x.shape) == (y.dtype, y.shape)
         np.testing.assert_allclose(x, y, 0, 1e-6 * (y.dtype == f32))
+
+
+@pytest.mark.parametrize("opset", [11, 15])
+def test_bfloat16_is_rounded_after_each_step(opset):
+    def function(x):
+        half = tf.cast(x, tf.bfloat16)
+        chosen = tf.cond(tf.size(x) > 1, lambda: half * half + tf.constant(70000.5, tf.bfloat16), lambda: half)
+        return tf.cast(half, tf.float32), tf.cast(chosen, tf.float32)
+
+    powers = f32(2.0 ** np.arange(-99, 60))
+    ties = f32(RANDOM.integers(256, 512, len(powers))) * powers / 256
+    x = np.concatenate([powers, np.nextafter(powers, 0), ties, -np.nextafter(ties, 0), f32([0, 3e38, np.inf, np.nan])])
+    assert_same(run(export(function, x, opset=opset), [x]), in_tensorflow(function, x))
 
 
 def test_an_array_that_is_written_in_order_keeps_stocks_loop():

@@ -69,7 +69,6 @@ REFUSED = {
     "an assigned variable": (assigned, [X], {}, "AssignVariableOp at"),
     "an inserted key": (inserted, [np.int64([1])], {}, "LookupTableInsertV2 at"),
     "soft suppression": (softly, [BOXES, X], {}, "soft_nms_sigma to 0"),
-    "bfloat16": (lambda x: tf.cast(tf.cast(x, tf.bfloat16), tf.float32), [X], {}, "Cast at 'Cast': tf2onnx computes"),
     "a far axis of time": (lambda x: tf.reverse_sequence(x, [1], 2), [np.ones((1, 1, 2), f32)], {}, "first two axes"),
     "an invalid shape": (
         lambda x, kernel: tf.nn.depthwise_conv2d(x, kernel, [1] * 4, "VALID"),

@@ -76,6 +76,15 @@ def rounded(op: Tape, context: NodeContext, x: Term) -> Term:
     return narrowed(op, context, op("Add", below, op.cast(op("Greater", fraction, half), wide.dtype)), x.dtype)
 
 
+@recipe("Bfloat16", types=(FLOAT32,), least_opset=7)  # no op of TensorFlow's: see handlers/bfloat16.py
+def nearest_bfloat16(op: Tape, context: NodeContext, x: Term) -> Term:
+    """x rounded to 8 bits. Next to a power of two the exponent may be off by one, and either gives that power."""
+    exponent = op("Floor", clip(op, op("Div", op("Log", op("Abs", x)), op.constant(math.log(2), FLOAT32)), -119, 127))
+    step = op("Pow", op.constant(2, FLOAT32), op("Sub", exponent, op.constant(7, FLOAT32)))
+    steps = op("Div", x, step)
+    return op("Mul", op("Round", steps) if op.opset >= _ROUND_OPSET else rounded(op, context, steps), step)
+
+
 @recipe("SignBit", types=(FLOAT32,), least_opset=7)  # no op of TensorFlow's: see handlers/idioms.py
 def sign_bit(op: Tape, context: NodeContext, x: Term) -> Term:
     """x + 1 / x < 0, which holds for -0 too."""
