@@ -33,6 +33,18 @@ def chain(size: int) -> onnx.ModelProto:
     return helper.make_model(graph, producer_name="tf2onnx", opset_imports=[helper.make_opsetid("", 15)])
 
 
+def side_by_side(count: int) -> onnx.ModelProto:
+    """The sum of `a // 2`, `a // 3` and so on: one output, to which each finding matters."""
+    nodes, constants, total = [], [], "a"
+    for i in range(count):
+        constants.append(helper.make_tensor(f"divisor_{i}", TensorProto.INT32, [], [i + 2]))
+        nodes.append(helper.make_node("Div", ["a", f"divisor_{i}"], [f"floordiv_{i}"], f"floordiv_{i}"))
+        nodes.append(helper.make_node("Add", [total, f"floordiv_{i}"], [total := f"add_{i}"], f"add_{i}"))
+    inputs, outputs = ([helper.make_tensor_value_info(name, TensorProto.INT32, [None])] for name in ("a", total))
+    graph = helper.make_graph(nodes, "sum", inputs, outputs, constants)
+    return helper.make_model(graph, producer_name="tf2onnx", opset_imports=[helper.make_opsetid("", 15)], ir_version=8)
+
+
 def measure(*arguments: object) -> list[object]:
     start = time.perf_counter()
     out = subprocess.check_output([sys.executable, "-c", COMMAND, *map(str, arguments)], text=True)
@@ -41,10 +53,14 @@ def measure(*arguments: object) -> list[object]:
 
 
 def main() -> None:
-    rows = []
+    rows, confirmed = [], []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "chain.onnx")
         for size in (10, 10_000, 100_000):
             onnx.save(chain(size), path)
             rows.append([f"{size:,}", *measure("audit", path), *measure("repair", path, "--output", f"{path}.new")])
+        for count in (30, 300):
+            onnx.save(side_by_side(count), path)
+            confirmed.append([count, *measure("audit", "--confirm", path)])
+    print_table("Confirming", ["findings", "seconds", "MiB"], confirmed)
     print_table("Audit and repair", ["nodes", "audit, seconds", "audit, MiB", "repair, seconds", "repair, MiB"], rows)

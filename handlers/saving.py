@@ -1,5 +1,6 @@
 """Saving a Graph: the recipes are written, the result is checked, and the model gets its stamp."""
 
+from pathlib import PurePath
 from typing import Any, Callable
 
 import onnx
@@ -18,6 +19,7 @@ from .optimizers import lossy_casts
 from .ranks import shapeless_inputs
 
 OPSET = onnx.helper.make_opsetid(NAME, 1)
+_SOURCE = "converted from "
 
 
 @plain_errors()
@@ -29,6 +31,8 @@ def write_recipes(stock: Callable[..., onnx.GraphProto], g: Any, *args: Any, **k
         index = finish(lambda: Index(graph, g.opset, fed), lossy_casts(g), g.is_target, bool(shapeless_inputs(g)))
         refuse(faults_in(index, conversion), conversion.skipped)
         steps.remember(g, graph)
+        if graph.doc_string.startswith(_SOURCE):  # its folder may name a user or a project
+            graph.doc_string = _SOURCE + PurePath(graph.doc_string.removeprefix(_SOURCE)).name
     return graph
 
 

@@ -21,8 +21,13 @@ RELEASES = pytest.mark.parametrize("release", STORED)
 
 
 def holds(new, old):
-    """Whether all of the old report is in the new one."""
+    """Whether all of the old report is in the new one, but for the values of a real input."""
     if isinstance(old, dict):
+        old = (
+            old | {"inputs": {name: x | {"values": None} for name, x in old["inputs"].items()}}
+            if new.get("source")
+            else old
+        )
         return all(key in new and holds(new[key], value) for key, value in old.items())
     return len(new) == len(old) and all(map(holds, new, old)) if isinstance(old, list) else new == old
 
@@ -63,7 +68,11 @@ def test_each_of_its_recipes_is_left_alone_under_any_names(release, count, tmp_p
     models = models_in(STORED[release] / "recipes.zip")
     assert len(models) == count
     for file, model in models.items():
-        assert audit(save(model, tmp_path / "named.onnx")), file
+        report = audit(save(model, tmp_path / "named.onnx"))
+        assert {finding.status for finding in report.findings} == {"safe"}, file
+        if report.unloadable:  # 0.1.0 compared unsigned integers at opsets that cannot
+            with pytest.raises(RuntimeError, match="INVALID_GRAPH"):
+                run(model, {})
         for name in RENAMINGS:
             renamed = save(unnamed(model, name), tmp_path / "renamed.onnx")
             assert repair(renamed, tmp_path / "new.onnx").changed == (), file

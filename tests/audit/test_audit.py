@@ -2,13 +2,29 @@ import json
 
 import numpy as np
 import onnx
+import onnx.parser
 import onnxslim
 import pytest
 import tensorflow as tf
-from helpers import GOLDEN, TOUCHED, assert_refused, cli, export, golden_export, ints, python, save, unnamed, workaround
+from child import run
+from helpers import (
+    GOLDEN,
+    RENAMINGS,
+    TOUCHED,
+    as_lists,
+    assert_refused,
+    cli,
+    export,
+    golden_export,
+    ints,
+    python,
+    save,
+    unnamed,
+    workaround,
+)
 from onnx import helper
 
-from tf2onnx_floordiv import OPSET, audit
+from tf2onnx_floordiv import OPSET, audit, repair
 
 A = ints(1)
 
@@ -73,7 +89,16 @@ def test_the_report_names_the_outputs_reached_and_what_to_do(tmp_path):
     code, out, _ = cli("audit", "--json", path, tmp_path / "absent.onnx")
     report = json.loads(out)
     assert (code, report["format"], report["ok"]) == (2, 1, False)
-    assert list(report["models"][0]) == ["path", "ok", "findings", "producer", "stamp", "notes"]
+    assert list(report["models"][0]) == [
+        "path",
+        "ok",
+        "findings",
+        "producer",
+        "stamp",
+        "notes",
+        "repaired",
+        "unloadable",
+    ]
     assert [(f["status"], f["outputs"]) for f in report["models"][0]["findings"]] == [("at_risk", ["wrong"])]
     assert "absent.onnx" in report["models"][1]["error"]
 
@@ -154,3 +179,54 @@ def test_only_wide_types_die_of_the_least_integer(tmp_path):
     for dtype, status in (("int16", "safe"), ("int32", "at_risk")):
         model = export(lambda a, b: tf.truncatediv(a, b), *[np.ones(1, dtype)] * 2, stock=True)
         assert statuses(model, tmp_path) == {"TruncateDiv": status}
+
+
+def test_a_division_is_unclear_if_a_tool_has_given_every_node_a_name_like_tf2onnxs(tmp_path):
+    model = unnamed(export(lambda a, b: a // b + 1, A, A, stock=True), RENAMINGS[0])
+    assert list(statuses(model, tmp_path).values()) == ["unclear"]
+
+
+def with_a_function(body):
+    model = onnx.parser.parse_model(
+        f"""<ir_version: 8, opset_import: ["": 15, "local": 1], producer_name: "tf2onnx">
+        g (int32[n] a, int32[n] b) => (int32[n] y, int32[n] z) {{ y = local.f(a, b) z = local.f(b, a) }}
+        <domain: "local", opset_import: ["": 15, "local": 1]> f (p, q) => (r) {{ {body} }}"""
+    )
+    model.functions[0].node[0].name = "floordiv"
+    return model
+
+
+def test_local_functions_are_examined_and_repaired(tmp_path):
+    path = save(with_a_function("r = Div(p, q)"), tmp_path / "model.onnx")
+    if onnx.__version__ < "1.15":
+        return assert_refused(cli("audit", path), "onnx 1.15")
+    assert [(x.status, x.outputs) for x in audit(path).findings] == [("at_risk", ("y",)), ("at_risk", ("z",))]
+    assert not audit(path, confirm=True)
+    assert repair(path, tmp_path / "new.onnx")
+    assert as_lists(run(tmp_path / "new.onnx", [ints(-7), ints(2)])) == [[-4], [-1]]
+
+
+def test_a_function_that_calls_itself_is_refused(tmp_path):
+    model = with_a_function("s = Div(p, q) r = local.f(s, q)")
+    assert_refused(cli("audit", save(model, tmp_path / "model.onnx")), "local function")
+
+
+@pytest.mark.parametrize("fault", ["an unknown operator", "a wrong type", "a lost operand"])
+def test_a_file_that_no_runtime_loads_does_not_pass(fault, tmp_path):
+    model = export(lambda a, b: a + b, A, A, stock=True)
+    node = model.graph.node[0]
+    node.op_type, node.input[0] = {"an unknown operator": ("Plus", "a"), "a wrong type": ("And", "a")}.get(
+        fault, ("Add", "c")
+    )
+    code, out, _ = cli("audit", save(model, tmp_path / "model.onnx"))
+    assert (code, "No runtime will load it" in out) == (1, True)
+
+
+def test_hidden_folders_are_searched_and_the_summary_says_what_was_judged(tmp_path):
+    (tmp_path / ".v1").mkdir()
+    (tmp_path / "new.onnx").write_bytes(golden_export("ceildiv").read_bytes())
+    (tmp_path / "._new.onnx").write_text("what macOS leaves")
+    code, out, _ = cli("audit", tmp_path)
+    assert (code, "Only divisions were judged" in out) == (0, True)
+    (tmp_path / ".v1/old.onnx").write_bytes(golden_export("ceildiv", stock=True).read_bytes())
+    assert cli("audit", tmp_path)[0] == 1

@@ -7,7 +7,7 @@ import tensorflow as tf
 from child import run
 from helpers import TOUCHED, as_lists, assert_refused, cli, export, golden_export, ints, python, save
 
-from tf2onnx_floordiv import Error, audit
+from tf2onnx_floordiv import Error, audit, verify
 
 A = ints(1)
 SIGNAL = tf.TensorSpec([None])
@@ -102,6 +102,25 @@ def test_steering_and_replay(stock, tmp_path):
     (finding,) = json.loads(out)["models"][0]["findings"]
     assert (code, finding["witness"]["inputs"]["a"]["values"]) == (1, np.load(failure)["a"].tolist())
     assert "witness: output" in cli("audit", "--confirm", path, "--inputs", failure)[1]
+
+
+@pytest.mark.parametrize(
+    ("function", "spec"),
+    [
+        (lambda x: (x + 1000) // 60, A),
+        (lambda x: (x * 3 + 200000) // 7, np.int32(1)),
+        (lambda x: tf.signal.frame(x, 8192, 4096), SIGNAL),
+    ],
+)
+def test_trials_are_steered_toward_each_condition(function, spec, stock):
+    path = stock(function, spec)
+    assert not audit(path, confirm=True)
+    assert not verify(tf.function(function, autograph=False), path)
+
+
+def test_a_real_input_that_was_not_compared_is_no_pass(stock):
+    with pytest.raises(Error, match="1 of 2 given inputs could not be compared"):
+        audit(stock(lambda a: tf.gather([1, 2], a) // a, A), confirm=True, inputs=[{"a": [1]}, {"a": [5]}])
 
 
 def test_what_cannot_be_tried_is_no_pass(stock):

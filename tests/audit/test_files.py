@@ -104,6 +104,6 @@ def test_a_model_with_a_few_bytes_changed(name, tmp_path):
             code, _, err = cli(*arguments)
             assert len(err.splitlines()) == (code == 2)
             assert "unexpected" not in err.partition("error: ")[2][:10], err
-        assert target.exists() == (code == 0)
+        assert target.exists() == (code != 2)
         codes.add(code)
-    assert codes == {0, 2}
+    assert {0, 2} <= codes

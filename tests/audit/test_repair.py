@@ -1,3 +1,6 @@
+import json
+import shlex
+
 import numpy as np
 import onnx
 import onnx.parser
@@ -16,11 +19,9 @@ from helpers import (
     in_tensorflow,
     ints,
     matches_golden,
-    operators,
     python,
     save,
     stamp,
-    workaround,
 )
 
 from tf2onnx_floordiv import Error, __version__, audit, repair
@@ -60,24 +61,62 @@ def test_a_repaired_golden_model_matches_tensorflow(name, tmp_path):
     assert (new.metadata_props[0].value, stamp(new)) == ("ranking", __version__)
 
 
-@pytest.mark.parametrize(
-    ("name", "options", "expected"),
-    [
-        ("floordiv", {}, [FLOORED, FLOOR_MOD]),
-        ("floordiv", {"skip": ["mod"]}, [FLOORED, TRUNCATE_MOD]),
-        ("floordiv", {"skip": ["floordiv"]}, [TRUNCATED, FLOOR_MOD]),
-        ("TruncateDiv", {}, [TRUNCATED, FLOOR_MOD]),
-        ("Div__7", {}, [TRUNCATED, FLOOR_MOD]),
-        ("Div__7", {"nodes": ["Div__7"]}, [FLOORED, FLOOR_MOD]),
-    ],
-)
-def test_a_merged_div_is_repaired_per_consumer(name, options, expected, tmp_path):
-    model = export(lambda a, b: (a // b, a % b), A, B, stock=True)
+def merged(function, name):
+    model = export(function, A, B, stock=True)
     (div,) = (node for node in model.graph.node if node.op_type == "Div")
     div.name = name  # which name tf2onnx keeps varies from run to run
-    new = repaired(model, tmp_path, **options)
-    assert as_lists(run(new, [A, B])) == expected
-    assert operators(new)["Div"] == (1 if expected == [FLOORED, FLOOR_MOD] or name == "TruncateDiv" else 2)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "is_changed", "is_resolved"),
+    [
+        ("floordiv", {}, True, True),
+        ("floordiv", {"skip": ["mod"]}, False, True),
+        ("floordiv", {"skip": ["floordiv"]}, False, True),
+        ("TruncateDiv", {}, False, False),
+        ("Div__7", {}, False, False),
+        ("Div__7", {"nodes": ["Div__7"]}, True, True),
+        ("Div__7", {"nodes": ["mod"]}, True, True),
+    ],
+)
+def test_all_uses_of_a_merged_div_change_or_none(name, options, is_changed, is_resolved, tmp_path):
+    new = repaired(merged(lambda a, b: (a // b, a % b), name), tmp_path, **options)
+    assert as_lists(run(new, [A, B])) == ([FLOORED, FLOOR_MOD] if is_changed else [TRUNCATED, TRUNCATE_MOD])
+    assert bool(repair(tmp_path / "old.onnx", tmp_path / "new.onnx", **options)) == is_resolved
+    assert (stamp(new) is not None, audit(tmp_path / "new.onnx").ok) == (is_changed, is_changed)
+
+
+@pytest.mark.parametrize("name", ["floordiv", "Div__7"])
+def test_a_model_whose_errors_cancel_stays_right(name, tmp_path):
+    new = repaired(merged(lambda a, b: a // 60 * 60 + a % 60, name), tmp_path)
+    assert as_lists(run(new, [A, B])) == [A.tolist()]
+
+
+@pytest.mark.parametrize("name", ["floordiv", "TruncateDiv"])
+@pytest.mark.parametrize("step", [lambda x: x, lambda x: x * 2 + 1])
+def test_two_quotients_that_were_merged_are_never_safe_and_never_changed(step, name, tmp_path):
+    model = merged(lambda a, b: (step(a // 3), step(tf.truncatediv(a, 3))), name)
+    assert repaired(model, tmp_path) == model
+    assert [finding.status for finding in audit(tmp_path / "new.onnx").findings] == ["unclear"]
+
+
+def test_an_output_is_mended_whole_or_not_at_all(tmp_path):
+    def function(a, b):
+        return tf.math.floordiv(a, 4, name="fours") - tf.identity(a + 0 * b) // 4, b // 3
+
+    report = repair(save(export(function, A, B, stock=True), tmp_path / "old.onnx"), tmp_path / "new.onnx")
+    assert ([x.node for x in report.changed], len(report.unresolved)) == (["floordiv_1"], 2)
+    assert_same(run(tmp_path / "new.onnx", [A, B]), in_tensorflow(function, A, B))
+    assert tuple(x for x in audit(tmp_path / "new.onnx").findings if x.status != "safe") == report.unresolved
+    assert repair(tmp_path / "new.onnx", tmp_path / "last.onnx", nodes=["fours"])
+
+
+def test_a_repaired_file_can_be_told_from_an_export(tmp_path):
+    assert repair(golden_export("ceildiv", stock=True), tmp_path / "new.onnx")
+    reports = [audit(path) for path in (tmp_path / "new.onnx", golden_export("ceildiv"))]
+    assert [report.repaired for report in reports] == [__version__, None]
+    assert "repaired" in cli("audit", tmp_path / "new.onnx")[1]
 
 
 @pytest.mark.parametrize("opset", [7, 13])
@@ -117,13 +156,6 @@ def test_tensorflows_mod_is_made_to_truncate(tmp_path):
     assert as_lists(run(repaired(model, tmp_path), [A, B])) == [TRUNCATE_MOD]
 
 
-def test_the_workaround_keeps_its_answers_beside_a_plain_division(tmp_path):
-    a, b = np.append(A, ints(-70001)), np.append(B, ints(60000))  # a * b wraps in the last pair
-    model = export(lambda a, b: (workaround(a, b), a // b), a, b, stock=True)
-    before, after = run(model, [a, b]), run(repaired(model, tmp_path), [a, b])
-    assert as_lists(after) == [before[0].tolist(), (a // b).tolist()]
-
-
 @pytest.mark.parametrize("name", ["mod", "padding"])
 @pytest.mark.parametrize("dtype", [tf.int32, tf.int64], ids=["int32", "int64"])
 def test_a_repair_is_final_where_a_recipe_hides_a_bound(dtype, name, tmp_path):
@@ -138,12 +170,18 @@ def test_a_repair_is_final_where_a_recipe_hides_a_bound(dtype, name, tmp_path):
 
 def test_the_command_lists_what_it_changed_and_left(tmp_path):
     model = export(lambda a, b: (b // a, tf.math.floordiv(a, b, name="frames")), A, B, stock=True)
-    arguments = ["repair", save(model, tmp_path / "old.onnx"), "--output", tmp_path / "new.onnx"]
+    arguments = ["repair", save(model, tmp_path / "it's old.onnx"), "--output", tmp_path / "new.onnx"]
     code, out, _ = cli(*arguments)
     changed, left = out.split("left:")
-    assert (code, "floordiv" in changed, "frames" in left) == (0, True, True)
+    assert (code, "floordiv" in changed, "frames" in left) == (1, True, True)
+    report = json.loads(cli(*arguments, "--json")[1])
+    assert (report["exit_code"], report["unresolved"][0]["node"], report["command"]) == (
+        1,
+        "frames",
+        out.splitlines()[-1],
+    )
     assert as_lists(run(tmp_path / "new.onnx", [A, B]))[1] == TRUNCATED
-    assert cli(*arguments, "--node", "frames")[0] == 0
+    assert cli(*shlex.split(report["command"])[1:])[0] == 0
     assert as_lists(run(tmp_path / "new.onnx", [A, B]))[1] == FLOORED
     assert_refused(cli(*arguments, "--skip", "frame"), "'frame'")
     assert_refused(cli(*arguments, "--node", "frames", "--skip", "frames"), "both")
@@ -165,6 +203,16 @@ def test_external_data_goes_with_the_new_model(external, tmp_path):
     repair(external, tmp_path / "out/new.onnx")
     (tmp_path / "new.onnx.data").unlink()
     assert as_lists(run(tmp_path / "out/new.onnx", [A])) == [(A % 5000).tolist()]
+
+
+def test_another_models_data_file_is_never_replaced(external, tmp_path):
+    repair(external, tmp_path / "out.onnx")
+    first = (tmp_path / "out.onnx").rename(tmp_path / "first.onnx")
+    other = export(lambda a: tf.gather(-np.arange(5000.0), a % 5000), A, stock=True)
+    onnx.save(other, str(tmp_path / "other.onnx"), save_as_external_data=True, location="other.data")
+    for _ in range(2):
+        assert "out.onnx.1.data" in repair(tmp_path / "other.onnx", tmp_path / "out.onnx").notes[0]
+    assert [run(path, [A])[0][0] for path in (first, tmp_path / "out.onnx")] == [9, -9]
 
 
 @pytest.mark.parametrize("output", ["old.onnx", "link.onnx", "new.onnx.data", "new.onnx", "absent/new.onnx", "."])

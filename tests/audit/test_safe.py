@@ -1,5 +1,7 @@
 """What audit passes is right, and what was right stays right after repair."""
 
+import random
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -7,8 +9,6 @@ import pytest
 import tensorflow as tf
 from child import run
 from helpers import INTEGERS, RENAMINGS, as_lists, export, in_tensorflow, ints, operand_pairs, save, unnamed, workaround
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from sampling import sampled
 
 from tf2onnx_floordiv import Error, audit, repair
@@ -51,6 +51,8 @@ WRONG = {
     "rs6 named": (lambda a: tf.math.floordiv(a, 2, name="half"), [A], {"target": ["rs6"]}, False),
     "rs5 remainder": (lambda a, b: a % b, [A, B], {"target": ["rs5"]}, False),
     "named Div": (lambda a: tf.math.floordiv(a, 3, name="Div"), [A], {}, False),
+    "named as tf2onnx's": (lambda a: tf.math.floordiv(a, 3, name="frames__2"), [A], {}, False),
+    "named as truncating": (lambda a: tf.math.floordiv(a, 3, name="truncate_div"), [A], {}, False),
     "another condition": (lookalike, [A, B], {}, False),
     "ragged range": (lambda a, b: tf.ragged.range(a, b, 2).flat_values, [ints(5, 0), ints(4, 3)], {}, False),
 }
@@ -123,62 +125,50 @@ def test_floats_that_are_divided_and_cast_are_no_finding(tmp_path):
     assert not audit(save(export(function, A, stock=True), tmp_path / "model.onnx")).findings
 
 
-STEPS = {
-    "+": tf.add,
-    "-": tf.subtract,
-    "*": tf.multiply,
-    "//": lambda x, y: x // y,
-    "%": lambda x, y: x % y,
-    "max": tf.maximum,
-    "abs": lambda x, y: abs(x),
-    "neg": lambda x, y: -x,
-}
-LEAVES = st.sampled_from(["a", "b", "size", "size", 1, 1, -1, 2, 3, -3, 8])
-TREES = st.recursive(
-    LEAVES, lambda inner: st.tuples(st.sampled_from([*STEPS, "//", "%"]), inner, inner), max_leaves=5
-).filter(
-    lambda tree: any(name in str(tree) for name in ("'a'", "'b'", "size")) and ("//" in str(tree) or "%" in str(tree))
-)
+DIVISIONS = [lambda x, y: x // y, lambda x, y: x % y, tf.truncatediv, lambda x, y: x // y * y + x % y]
+JOINS = [tf.add, tf.subtract, tf.maximum, lambda x, y: x * 2 - y]
 INPUTS = [
-    [ints(-7, 7, -1), ints(3, -3, 5)],
-    [ints(9), ints(2)],
+    [ints(-7, 7, -1, -61, 9), ints(3, -3, 5, 2, 4)],
     [ints(*range(-5, 0), *range(1, 7)), ints(4)],
     [ints(-(2**31), 2**31 - 1), ints(-1)],
 ]
 
 
-def evaluate(tree, a, b):
-    if isinstance(tree, tuple):
-        return STEPS[tree[0]](evaluate(tree[1], a, b), evaluate(tree[2], a, b))
-    return {"a": a, "b": b, "size": tf.shape(a)[0]}[tree] if isinstance(tree, str) else tf.constant(tree)
+def drawn(seed):
+    """One to three outputs, whose divisions share a few operands."""
 
-
-@pytest.mark.slow
-@settings(max_examples=120)
-@given(st.lists(TREES, min_size=1, max_size=2), st.sampled_from([12, 15]))
-def test_random_integer_graphs(tmp_path_factory, trees, opset):
     def function(a, b):
-        return [evaluate(tree, a, b) + 0 * b for tree in trees]
+        choose = random.Random(seed).choice
+        dividends, divisors = [a, choose([a, -a, tf.size(a) - 6, a * 0 + 1])], [choose([b, 3]), choose([b, -3, 60])]
 
-    cases = []
-    for inputs in INPUTS:
-        try:
-            cases.append((inputs, as_lists(in_tensorflow(function, *inputs))))
-        except tf.errors.InvalidArgumentError:  # a division by zero
-            continue
-    if not cases:
-        return
-    folder = tmp_path_factory.mktemp("graph")
-    stock = export(function, A, B, stock=True, opset=opset)
-    passes, new = audit(save(stock, folder / "stock.onnx")).ok, mended(stock, folder)
-    left = {finding.status for finding in audit(folder / "new.onnx").findings}
-    assert "at_risk" not in left
-    for inputs, right in cases:
-        before, after = answers(stock, inputs), answers(new, inputs)
-        assert before == right or not passes
-        assert after == right or "unclear" in left
-        # Where stock ran, an output that was right stays right, whatever is left unclear in the others.
-        assert all(y == z for x, y, z in zip(before, after, right) if x == z)
+        def tree(depth):
+            if depth and choose([0, 1]):
+                return choose(JOINS)(tree(depth - 1), tree(depth - 1))
+            return choose(DIVISIONS)(tree(0) if depth and not choose(range(4)) else choose(dividends), choose(divisors))
+
+        return [tree(2) + 0 * b for _ in range(choose([1, 1, 2, 3]))]
+
+    return function
+
+
+@pytest.mark.parametrize("seed", sampled(range(150), *range(15)))
+def test_nothing_right_turns_wrong_and_nothing_wrong_audits_clean(seed, tmp_path):
+    function = drawn(seed)
+    expected = [as_lists(in_tensorflow(function, *inputs)) for inputs in INPUTS]
+
+    def right_outputs(model):
+        found = [answers(model, inputs) for inputs in INPUTS]
+        return {i for i in range(len(expected[0])) if all(x[i] == y[i] for x, y in zip(found, expected))}
+
+    for opset in (12, 15, 15):  # which name survives a merge varies
+        stock = export(function, A, B, stock=True, opset=opset)
+        report = repair(save(stock, tmp_path / "old.onnx"), tmp_path / "new.onnx")
+        before, after = right_outputs(stock), right_outputs(onnx.load(str(tmp_path / "new.onnx")))
+        assert before <= after
+        assert len(before) == len(expected[0]) or not audit(tmp_path / "old.onnx")
+        assert len(after) == len(expected[0]) or not report
+        left = [(x.node, x.status) for x in audit(tmp_path / "new.onnx").findings if x.status != "safe"]
+        assert left == [(x.node, x.status) for x in report.unresolved]
 
 
 @pytest.mark.parametrize("opset", sampled([7, 8, 9, 12, 15], 15))

@@ -76,6 +76,7 @@ REFUSED = {
         {},
         "DepthwiseConv2dNative at 'depthwise': its",
     ),
+    "complex numbers": (lambda x: tf.cast(x, tf.complex64) * 2j, [X], {}, "unsupported type tensor(complex64)"),
     "four bits": (lambda x: tf.quantization.quantize_and_dequantize_v2(x, 0, 1, num_bits=4), [X], {}, "QuantizeAnd"),
 }
 

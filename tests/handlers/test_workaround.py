@@ -57,7 +57,9 @@ def test_stocks_export_passes_audit_only_if_it_is_right_and_repair_mends_it(form
     model, inputs, right = model_and_meaning(form, use, "int32", stock=True)
     was_right = stock_answer(lambda a, b: USES[use](FORMS[form], a, b), inputs) == right
     assert audit(save(model, tmp_path / "old.onnx")).ok == was_right
-    repair(tmp_path / "old.onnx", tmp_path / "new.onnx")
+    if not (report := repair(tmp_path / "old.onnx", tmp_path / "new.onnx")):
+        assert use == "beside its own parts"  # which tf2onnx merges, so that their names prove nothing
+        assert repair(tmp_path / "old.onnx", tmp_path / "new.onnx", nodes=[x.node for x in report.unresolved])
     assert as_lists(run(tmp_path / "new.onnx", inputs)) == right
     assert audit(tmp_path / "new.onnx")
 

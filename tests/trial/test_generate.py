@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tf2onnx_floordiv import Error
+from tf2onnx_floordiv._graph.boundaries import Boundary
 from tf2onnx_floordiv._trial.axes import Span, span_of
 from tf2onnx_floordiv._trial.generate import InputMaker
 from tf2onnx_floordiv._trial.signature import Spec
@@ -111,7 +112,15 @@ def test_integers_have_both_signs_and_timestamps_unless_they_size_or_sum():
     for hint in ("sizing", "summed"):
         assert values(made_up({"a": (99,)}, dtype="int32", **{hint: {"a"}})).max() < 1000
     assert -(2**31) in values(made_up({"a": (99,)}, dtype="int32", further_families=[ENDS]))
-    assert 2**40 in values(made_up({"a": (99,)}, dtype="int64", thresholds=[2**40]))
+
+
+def test_boundaries_give_values_and_sizes_on_both_sides():
+    trials = made_up(
+        {"a": (None,)}, dtype="int64", boundaries={"a": [Boundary(True, 2**40), Boundary(True, 9000, True)]}
+    )
+    assert {2**40 - 1, 2**40, 2**40 + 1} <= set(values(trials))
+    assert {8999, 9000, 9001} <= set(sizes(trials))
+    assert values(made_up({"a": ()}, ranges={"a": (0, 9)}, boundaries={"a": [Boundary(True, 9)]})).max() == 9
 
 
 def test_floats_hold_zeros_and_large_values_unless_they_size_or_are_halves():

@@ -8,23 +8,23 @@ import pytest
 
 from tf2onnx_floordiv import Error
 from tf2onnx_floordiv._trial import progress
-from tf2onnx_floordiv._trial.difference import Origin, briefly, compare
+from tf2onnx_floordiv._trial.difference import Origin, briefly, compare, default_tolerance, magnitude
 from tf2onnx_floordiv._trial.npz import conform, read_npz, write_npz
 from tf2onnx_floordiv._trial.search import NotCompared, Pace, Rejected, Trials, accepts, shrink
 from tf2onnx_floordiv._trial.signature import Spec, merge, pair_up
 from tf2onnx_floordiv._trial.steering import Steering
 from tf2onnx_floordiv._trial.values import Hints
 
-DEFAULT = None, None
+DEFAULT = None
 
 
-def tally(count, results):
+def tally(count, results, inputs=None):
     def attempt(result):
         if isinstance(result, Exception):
             raise result
         return result
 
-    trials = Trials(count, "the reference")
+    trials = Trials(Steering(inputs, None, None, count, 0), "the reference")
     list(trials.results(iter(results), attempt))
     return trials
 
@@ -34,10 +34,10 @@ def test_half_of_the_trials_must_run(ran, is_enough):
     trials = tally(10, itertools.chain([0] * ran, itertools.repeat(Rejected("too short"))))
     assert (trials.ran, trials.skipped) == (ran, 80 - ran)
     if is_enough:
-        trials.require_enough(made_up=True)
+        trials.require_enough()
     else:
         with pytest.raises(Error, match=r"of 80 inputs, the reference rejected 76 \(too short\): steer"):
-            trials.require_enough(made_up=True)
+            trials.require_enough()
 
 
 @pytest.mark.parametrize(("takes_a_trial", "ran"), [(True, 2), (False, 4)])
@@ -46,11 +46,9 @@ def test_what_was_not_compared_has_neither_run_nor_been_rejected(takes_a_trial, 
     assert (trials.ran, trials.skipped) == (ran, 0)
 
 
-def test_real_inputs_get_no_advice_to_steer():
-    with pytest.raises(Error, match=r"rejects the given inputs.*: bad id$"):
-        tally(1, [Rejected("bad id")]).require_enough(made_up=False)
-    with pytest.raises(Error, match=r"of 3 inputs, the reference rejected 1 \(bad id\), and nothing .* 1 \(noise\)$"):
-        tally(3, [Rejected("bad id"), 0, NotCompared("noise", True)]).require_enough(made_up=False)
+def test_every_real_input_must_run_and_gets_no_advice_to_steer():
+    with pytest.raises(Error, match=r"1 of 3 given inputs could not be compared: the reference rejects .*: bad id$"):
+        tally(3, [0, Rejected("bad id"), 0], [{}] * 3).require_enough()
 
 
 def test_accepts():
@@ -82,7 +80,8 @@ def test_shrinking_cuts_equal_axes_together_down_to_their_least(least, kept):
     [
         (np.float32([1, np.nan, np.inf]), [1.0015, np.nan, np.inf], DEFAULT, None),
         (np.float32([1, 1]), [1, 1.0025], DEFAULT, "1 of 2 values differ beyond rtol 0.001 and atol 0.001"),
-        (np.float32([1e-3]), [1.02e-3], DEFAULT, "1 of 1 values differ beyond rtol 0.001 and atol 1e-05"),
+        (np.float32([1e-3]), [1.02e-3], DEFAULT, "1 of 1 values differ beyond rtol 0.001 and atol 1e-06"),
+        (np.float64([1]), [1 + 1e-9], DEFAULT, "1 of 1 values differ beyond rtol 1e-10 and atol 1e-10"),
         (np.float16([1]), [1.015], DEFAULT, None),
         (np.float32([1]), [1.4], (0.5, 0), None),
         (np.float32([1]), [1.4], (0, 0.5), None),
@@ -91,6 +90,7 @@ def test_shrinking_cuts_equal_axes_together_down_to_their_least(least, kept):
     ],
 )
 def test_comparing(expected, actual, tolerance, problem):
+    tolerance = tolerance or (expected.dtype.kind == "f" and default_tolerance(expected.dtype, magnitude(expected)))
     mismatch = compare({}, "y", expected, np.array(actual, expected.dtype), tolerance)
     assert (mismatch and mismatch.difference().problem) == problem
 
@@ -135,7 +135,7 @@ def test_any_name_survives_an_npz(tmp_path):
     [
         ({"inputs": []}, "real inputs must be"),
         ({"inputs": [np.ones(3)]}, "real inputs must be"),
-        ({"inputs": {}, "shapes": {"a": [1]}}, "not used where real"),
+        ({"inputs": {}, "ranges": {"a": (1, 2)}}, "not used where real"),
         ({"trials": 0}, "at least 1"),
         ({"seed": -1}, "at least 0"),
     ],
@@ -189,6 +189,6 @@ def test_samples_come_from_dicts_and_files_and_a_bad_one_is_named(tmp_path):
 
 
 def test_how_an_origin_shows_its_operands():
-    assert [briefly(np.zeros(size, np.int8)) for size in (16, 17)] == [[0] * 16, "int8[17]"]
+    assert [briefly(np.zeros(size, np.int8), False) for size in (16, 17)] == [[0] * 16, "int8[17]"]
     texts = [str(Origin("Div", "d", (1, 0), 7, answer)) for answer in (None, 8)]
-    assert [text.rpartition(", ")[2] for text in texts] == ["a failure in ONNX Runtime", "8 in ONNX Runtime"]
+    assert [text.rpartition(" and ")[2] for text in texts] == ["ONNX Runtime fails", "ONNX Runtime gives 8"]

@@ -66,7 +66,7 @@ def test_unstable_shapes():
     def lenient(x):
         return function(x, 1.000001)
 
-    assert check(function, FLOATS, exported=lenient, inputs={"a": [1, 3]}).excuses == {"unstable": 1}
+    assert check(function, FLOATS, exported=lenient, inputs=[{"a": [1, 3]}, {"a": [2]}]).excuses == {"unstable": 1}
     assert not check(function, FLOATS, exported=lambda x: function(x, 9.0), inputs={"a": [1, 0.5, 0.5]})
 
 
@@ -74,7 +74,7 @@ def test_a_trial_in_which_all_is_excused_has_not_run():
     options = {"exported": lambda t: -tf.sin(t), "ranges": {"a": (1e8, 1e9)}}
     with pytest.raises(Error, match=r"too few trials ran: of 40 inputs, nothing could be compared on 39 \(.*unstable"):
         check(lambda t: tf.sin(t), FLOATS, **options)
-    with pytest.raises(Error, match="nothing could be compared on 1 "):
+    with pytest.raises(Error, match=r"1 of 1 given inputs could not be compared.*unstable"):
         check(lambda t: tf.sin(t), FLOATS, exported=options["exported"], inputs={"a": LARGE})
 
 
@@ -132,7 +132,7 @@ def test_window_sets_an_input_aside_and_is_not_called_a_rejection():
     report = check(convolution, SIGNAL)
     assert (report.ok, report.ran, report.skipped, "window" in report.excuses) == (True, 40, 0, True)
     assert not check(convolution, SIGNAL, exported=lambda x: convolution(x) * 1.1)
-    with pytest.raises(Error, match=r"of 1 input, nothing could be compared on 1 \(.*window"):
+    with pytest.raises(Error, match=r"1 of 1 given inputs could not be compared.*window"):
         check(convolution, SIGNAL, inputs={"a": np.ones((1, 3, 2))})
 
 

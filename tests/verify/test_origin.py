@@ -33,7 +33,7 @@ def test_a_length_that_feeds_a_mask():
 
     found = difference(encoder, HIDDEN, VECTOR, inputs={"a": np.ones((1, WIDTH)), "b": [5]})
     assert str(found.origin).splitlines() == [
-        "origin: FloorDiv 'encoder/floordiv': -5 and 2 give -3 in TensorFlow, -2 in ONNX Runtime",
+        "origin: FloorDiv 'encoder/floordiv': for the operands (-5, 2), TensorFlow gives -3 and ONNX Runtime gives -2",
         "cure: export with the plugin",
     ]
     assert difference(encoder, HIDDEN, VECTOR).origin.node == "encoder/floordiv"

@@ -46,7 +46,10 @@ def test_each_source_is_verified_alone_and_after_convert(write, tmp_path, monkey
     assert cli("convert", flag, source, *names, "--output", output, "--verify")[0] == 0
     assert cli("verify", flag, source, output)[0] == 0
     monkeypatch.setenv("TF2ONNX_FLOORDIV", "0")
+    passed = output.read_bytes()
     assert cli("convert", flag, source, *names, "--output", output, "--verify")[0] == 1
+    assert output.read_bytes() == passed
+    assert cli("convert", flag, source, *names, "--output", output)[0] == 0
     code, out, _ = cli("verify", flag, source, output)
     assert code == 1
     assert ("no TensorFlow graph" if write is tflite else "origin: FloorDiv") in out

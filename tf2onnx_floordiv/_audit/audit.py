@@ -8,13 +8,14 @@ from pathlib import Path
 
 import onnx
 
-from .._about import NAME, SKIPPED_KEY, Error
+from .._about import NAME, REPAIRED_KEY, SKIPPED_KEY, Error
 from .._graph.files import StrPath, read_model, stamp_of
-from .._graph.index import Index, foreign_operators
+from .._graph.validity import why_unloadable
 from .._trial.axes import Size
 from .._trial.steering import DEFAULT_TRIALS, Samples, Steering
 from .confirm import gather_evidence
-from .findings import Finding, examine, is_from_tf2onnx
+from .findings import Finding, examine, malformed_as_error
+from .sites import is_from_tf2onnx
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,13 @@ class AuditReport:
     stamp: str | None
     notes: tuple[str, ...]
     trials: int | None = None  # those that ran, with `confirm`
+    repaired: str | None = None  # the release that repaired it
+    unloadable: str | None = None  # why no runtime loads it
 
     @property
     def ok(self) -> bool:
-        """Nothing is at risk or unclear."""
-        return not any(finding.status in ("at_risk", "unclear") for finding in self.findings)
+        """Nothing is at risk or unclear, and nothing is known to keep it from loading."""
+        return not self.unloadable and not any(finding.status in ("at_risk", "unclear") for finding in self.findings)
 
     def __bool__(self) -> bool:
         return self.ok if self.trials is None else not any(finding.witness for finding in self.findings)
@@ -71,15 +74,20 @@ def audit(
     steering, path = Steering(inputs, shapes, ranges, trials, seed), Path(model)
     proto = read_model(path)
     index, findings = examine(proto, path)
-    report = AuditReport(tuple(findings.values()), proto.producer_name, stamp_of(proto), tuple(_notes(proto, index)))
+    with malformed_as_error(path):
+        unloadable = why_unloadable(index)
+    notes, repaired = tuple(_notes(proto, unloadable)), stamp_of(proto, REPAIRED_KEY)
+    report = AuditReport(
+        tuple(findings.values()), proto.producer_name, stamp_of(proto), notes, None, repaired, unloadable
+    )
     if not confirm:
         return report
-    ran, witnesses = gather_evidence(proto, path, index, list(findings), steering)
+    ran, witnesses = gather_evidence(proto, path, index, findings, steering)
     confirmed = tuple(replace(finding, witness=witnesses.get(site)) for site, finding in findings.items())
     return replace(report, findings=confirmed, trials=ran)
 
 
-def _notes(model: onnx.ModelProto, index: Index) -> list[str]:
+def _notes(model: onnx.ModelProto, unloadable: str | None) -> list[str]:
     notes = []
     if stamp_of(model) is None and any(opset.domain == NAME for opset in model.opset_import):
         notes.append(f"Exported with --extra_opset {NAME} but without the plugin: install it and export again.")
@@ -88,9 +96,4 @@ def _notes(model: onnx.ModelProto, index: Index) -> list[str]:
     if not is_from_tf2onnx(model):
         exporter = repr(model.producer_name) if model.producer_name else "unnamed"
         notes.append(f"From another exporter ({exporter}), so its nodes are not judged by tf2onnx's names.")
-    if model.functions:
-        notes.append("Its local functions were not examined: inline them with onnx.inliner first.")
-    if foreign := set(foreign_operators(index)) - {function.name for function in model.functions}:
-        at_opset = f" at opset {index.opset}" if any(map(onnx.defs.has, foreign)) else ""
-        notes.append(f"No runtime will load it: ONNX has no operator {', '.join(sorted(foreign))}{at_opset}.")
-    return notes
+    return notes + [f"No runtime will load it: {unloadable}."] * bool(unloadable)

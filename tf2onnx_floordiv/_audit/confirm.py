@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import math
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import onnx
@@ -21,149 +21,120 @@ from .._ops.division.integers import Hazard
 from .._trial import progress
 from .._trial.difference import Difference, compare
 from .._trial.runtime import Runtime, RuntimeFailure
-from .._trial.search import FIRST_RUN_SECONDS, Pace, Rejected, Trials, accepts, shrink
-from .._trial.signature import Array, Axis, Inputs, onnx_inputs
+from .._trial.search import Pace, Rejected, Trials, accepts, shrink
+from .._trial.signature import Array, Inputs, onnx_inputs
 from .._trial.steering import Steering
 from .._trial.values import ENDS, Hints
-from .findings import Witness, malformed_as_error, sites_of
-from .mending import mark, write_recipes
+from .findings import Finding, Witness, malformed_as_error, sites_of
+from .mending import doubted_operations, write_mended, write_recipes
 from .sites import Site
-from .taps import add_tap
+from .switches import MENDED, WATCHED, Switches
 
-_TOLERANCE = 1e-4, 1e-6  # both sides run the same kernels
-
-
-class Evidence(NamedTuple):
-    """How many trials ran, and the witnesses that they gave."""
-
-    trials: int
-    witnesses: dict[Site, Witness]
+_TOLERANCE = 1e-5, 0  # both sides run the same kernels
+_INPUTS_FOR_EACH = 4  # of the failing ones, once one witness has settled the exit code
 
 
 def gather_evidence(
-    model: onnx.ModelProto, path: Path, index: Index, sites: list[Site], steering: Steering
-) -> Evidence:
-    """Searches for a witness of each doubted site.
+    model: onnx.ModelProto, path: Path, index: Index, findings: dict[Site, Finding], steering: Steering
+) -> tuple[int, dict[Site, Witness]]:
+    """How many trials ran, and the witnesses that they gave.
 
     Raises Error if the model does not load, or if it has no witness and could not be tried in full.
     """
-    doubted = [site for site in sites if site.verdict.status in ("at_risk", "unclear")]
-    testable = [site for site in doubted if site.verdict.replacement]
-    evidence = Evidence(0, {})
+    ran, witnesses = 0, dict[Site, Witness]()
     with Runtime() as runtime, progress.shown():
         data_files(model, path)
         runtime.check_loads(path, index)
-        if testable:
-            evidence = _Experiment(model, path, runtime, sites, testable).run(index, steering)
+        if any(site.is_doubted and site.verdict.replacement for site in findings):
+            gather_external(model, path, runtime.scratch / "weights")
+            ran, witnesses = _Experiment(model, path, runtime, findings).run(index, steering)
         elif not steering.is_made_up:
             steering.check_samples(onnx_inputs(model.graph))
-    untried = [site for site in doubted if not site.verdict.replacement]
-    if untried and not evidence.witnesses:
+    untried = [site for site in findings if site.is_doubted and not site.verdict.replacement]
+    if untried and not witnesses:
         raise Error(f"node {untried[0].node.name!r} of {path} has no repaired self: {untried[0].verdict.reason}")
-    return evidence
+    return ran, witnesses
 
 
 class _Experiment:
-    """One model, and copies of it in which some of the testable sites are repaired."""
+    """One model, its repaired self, and a copy in which each division can be switched between the two."""
 
-    def __init__(
-        self, model: onnx.ModelProto, path: Path, runtime: Runtime, sites: list[Site], testable: list[Site]
-    ) -> None:
-        self._model, self._path, self._runtime, self._sites, self._testable = model, path, runtime, sites, testable
+    def __init__(self, model: onnx.ModelProto, path: Path, runtime: Runtime, findings: dict[Site, Finding]) -> None:
+        self._model, self._path, self._runtime, self._pace = model, path, runtime, Pace()
+        self._findings = {site: x for site, x in findings.items() if site.is_doubted and site.verdict.replacement}
+        self._numbers = {node: i for i, node in enumerate(dict.fromkeys(site.division for site in self._findings))}
         self._outputs = [output.name for output in model.graph.output]
-        self._axes: dict[Axis, int] = {}
-        self._written = 0
-        self._pace = Pace()
-        gather_external(model, path, runtime.scratch / "weights")
-        self._repaired = self._variant(testable)
+        self._switchable = functools.cache(self._write_switchable)
+        with malformed_as_error(path):
+            self._repaired = write_mended(model, path, runtime.scratch / "repaired.onnx")
 
-    def run(self, index: Index, steering: Steering) -> Evidence:
+    def run(self, index: Index, steering: Steering) -> tuple[int, dict[Site, Witness]]:
         specs = onnx_inputs(self._model.graph)
-        needs_ends = any(site.only_overflows for site in self._testable)
+        needs_ends = any(site.only_overflows for site in self._findings)
         hints = replace(Hints.of(index, {spec.name: spec.name for spec in specs}), further_families=[ENDS] * needs_ends)
-        is_accepted = functools.partial(accepts, functools.partial(self._expected, self._repaired))
-        candidates, self._axes = steering.candidates(specs, hints, is_accepted)
-        tally = Trials(steering.count, "the repaired model")
-        found = filter(None, tally.results(candidates, lambda x: self._compare(self._path, self._repaired, x)))
-        failing = sorted((difference.inputs for difference in found), key=_smallest_but_not_empty)
-        witnesses = {}
-        for number, site in enumerate(self._testable if failing else (), 1):
-            progress.show(f"finding {number} of {len(self._testable)}")
-            if witness := self._witness(site, failing):
-                witnesses[site] = witness
+        candidates, axes = steering.candidates(specs, hints, functools.partial(accepts, self._expected))
+        tally, witnesses = Trials(steering, "the repaired model"), dict[Site, Witness]()
+        found = tally.results(candidates, lambda x: (x, steering.source, self._differences(x, self._expected(x))))
+        failing = sorted((trial for trial in found if trial[2]), key=lambda trial: _smallest_but_not_empty(trial[0]))
+        for number, (site, finding) in enumerate(self._findings.items() if failing else (), 1):
+            progress.show(f"finding {number} of {len(self._findings)}")
+            near = [trial for trial in failing if not trial[2].keys().isdisjoint((None, *finding.outputs))]
+            for inputs, source, _ in near[:: -(-len(near) // _INPUTS_FOR_EACH) if near and witnesses else 1]:
+                attempt = functools.partial(self._witness, site)
+                if first := attempt(inputs):
+                    witnesses[site] = replace(shrink(inputs, first, attempt, axes), source=source)
+                    break
         if not witnesses:
-            tally.require_enough(steering.is_made_up)
-        return Evidence(tally.ran, witnesses)
+            tally.require_enough()
+        return tally.ran, witnesses
 
-    def _witness(self, site: Site, failing: list[Inputs]) -> Witness | None:
-        """A witness for this site: with it alone mended, or if another fault hides the effect, with all but it."""
-        others = [other for other in self._testable if other is not site]
-        for mended in ([], others) if others else ([],):
-            wrong = self._variant(mended) if mended else self._path
-            right = self._variant([site]) if others and not mended else self._repaired
-
-            def attempt(inputs: Inputs, wrong: Path = wrong, right: Path = right) -> Difference | None:
-                with suppress(Rejected):
-                    return self._compare(wrong, right, inputs)
-                return None
-
-            first = next(filter(None, map(attempt, failing)), None)
-            smallest = first and shrink(first.inputs, first, attempt, self._axes)
-            for variant in {wrong, right} - {self._path, self._repaired}:
-                variant.unlink()
-            if smallest and (witness := self._explained(site, [*mended, site], smallest)):
-                return witness
-        return None
-
-    def _explained(self, site: Site, mended: list[Site], difference: Difference) -> Witness | None:
-        """The witness, with the operands that the node gets wrong. None if it met none, as in a random model."""
-        effect = _effect(difference)
+    def _witness(self, site: Site, inputs: Inputs) -> Witness | None:
+        """The effect of this division: with it alone mended, or if another fault hides that, with all but it."""
+        is_it = np.arange(len(self._numbers)) == self._numbers[site.division]
+        switchable = self._switchable(site.division.outputs[0].dtype in INTEGER_DTYPES)
         try:
-            pairs = self._operands(site, mended, difference.inputs)
-        except RuntimeFailure:
-            pairs = None
-        if pairs is None:
-            return Witness(difference.inputs, None, None, None, effect)
-        for a, b in pairs.tolist():
-            if (answers := _answers(site, a, b)) is not None:
-                return Witness(difference.inputs, (a, b), *answers, effect)
-        return None
+            *alone, pairs = self._expected(inputs | {MENDED: is_it, WATCHED: is_it}, switchable)
+        except Rejected:  # for the fault of another
+            alone, pairs = [], np.empty((0, 2))
+        met = next(((a, b) for a, b in pairs.tolist() if _answers(site, a, b)), None)
+        if pairs.size and not met:  # as where only a random draw differs
+            return None
+        differences = self._differences(inputs, alone) if alone else {}
+        if not differences and len(is_it) > 1:
+            others = {MENDED: ~is_it, WATCHED: np.zeros_like(is_it)}
+            with suppress(Rejected):
+                differences = self._differences(inputs | others, self._expected(inputs), switchable)
+        effects = (differences[name] for name in (None, *self._findings[site].outputs) if name in differences)
+        if not (effect := next(effects, None)):
+            return None
+        onnx_gives, repaired = (met and _answers(site, *met)) or (None, None)
+        return Witness(inputs, met, onnx_gives, repaired, _effect(effect))
 
-    def _operands(self, site: Site, mended: list[Site], inputs: Inputs) -> Array | None:
-        path = self._variant(mended, tapped=site)
-        results = self._runtime.run(path, inputs, FIRST_RUN_SECONDS)
-        path.unlink()
-        return results[-1] if len(results) > len(self._outputs) else None
-
-    def _variant(self, mended: Collection[Site], tapped: Site | None = None) -> Path:
-        model = onnx.ModelProto()
-        model.CopyFrom(self._model)
-        self._written += 1
-        path = self._runtime.scratch / f"{self._written}.onnx"
-        with malformed_as_error(self._path):
-            index, twins = sites_of(model)
-            mark(index, twins, {twin for site, twin in zip(self._sites, twins) if site in mended})
-            if tapped:
-                result = tapped.division.outputs[0]
-                add_tap(model, result.name, result.dtype not in INTEGER_DTYPES)
-            write_recipes(model, self._path)
+    def _write_switchable(self, watches_integers: bool) -> Path:
+        model, path = copy.deepcopy(self._model), self._runtime.scratch / f"{watches_integers}.onnx"
+        index, sites = sites_of(model)
+        divisions = {site.division: operation for site, operation in doubted_operations(sites).items()}
+        Switches(index, divisions, onnx.TensorProto.INT64 if watches_integers else onnx.TensorProto.DOUBLE)
+        write_recipes(model, self._path)
         path.write_bytes(model.SerializeToString())
         return path
 
-    def _expected(self, model: Path, inputs: Inputs) -> list[Array]:
+    def _expected(self, inputs: Inputs, model: Path | None = None) -> list[Array]:
         try:
-            return self._pace.timed(functools.partial(self._runtime.run, model, inputs))
+            return self._pace.timed(functools.partial(self._runtime.run, model or self._repaired, inputs))
         except RuntimeFailure as failure:
             raise Rejected(str(failure)) from None
 
-    def _compare(self, wrong: Path, right: Path, inputs: Inputs) -> Difference | None:
-        expected = self._expected(right, inputs)
+    def _differences(
+        self, inputs: Inputs, expected: list[Array], model: Path | None = None
+    ) -> dict[str | None, Difference]:
+        """By output, or under None if the runtime fails."""
         try:
-            actual = self._runtime.run(wrong, inputs, self._pace.limit())
+            actual = self._runtime.run(model or self._path, inputs, self._pace.limit())
         except RuntimeFailure as failure:
-            return Difference(inputs, str(failure))
+            return {None: Difference(inputs, str(failure))}
         mismatches = (compare(inputs, *output, _TOLERANCE) for output in zip(self._outputs, expected, actual))
-        return next((mismatch.difference() for mismatch in mismatches if mismatch), None)
+        return {mismatch.output: mismatch.difference() for mismatch in mismatches if mismatch}
 
 
 def _smallest_but_not_empty(inputs: Inputs) -> tuple[bool, int]:

@@ -15,6 +15,7 @@ import onnx
 from .._about import Error, summary
 from .._graph.defaults import index_of
 from .._graph.external import inline_small_integers
+from .._graph.functions import inline_functions
 from .._graph.index import Index, Node, Value
 from .._lower.bounds import Bounds
 from .._trial.signature import Inputs
@@ -22,18 +23,17 @@ from .expressions import Expressions
 from .sites import Site, find_sites
 from .verdicts import Status
 
-_KEEP_NAMES = ("", "onnx.quantize", "onnxruntime.transformers")  # tools that replace only the producer
-
 
 @dataclass(frozen=True)
 class Witness:
     """An input on which one division changes an output of the model."""
 
-    inputs: Inputs = field(compare=False)
+    inputs: Inputs = field(compare=False, repr=False)
     operands: tuple[Any, Any] | None  # at the node; None inside a Scan
     onnx: int | None  # what the node gives for them; None where the runtime is at fault, not the rounding
     repaired: int | None
     effect: str  # on the model's output
+    source: str | None = None  # of a real input, whose values are not shown
 
 
 @dataclass(frozen=True)
@@ -61,16 +61,17 @@ def malformed_as_error(path: Path) -> Iterator[None]:
 def sites_of(model: onnx.ModelProto) -> tuple[Index, list[Site]]:
     """The sites of a model that `examine` has seen before."""
     index = index_of(model)
-    return index, find_sites(index, Bounds(index), is_from_tf2onnx(model))
+    return index, find_sites(model, index, Bounds(index))
 
 
 def examine(model: onnx.ModelProto, path: Path) -> tuple[Index, dict[Site, Finding]]:
     """A finding for each site of the model."""
     with malformed_as_error(path):
+        inline_functions(model, path)
         inline_small_integers(model, path)
         index = index_of(model)
         bounds = Bounds(index)
-        sites = find_sites(index, bounds, is_from_tf2onnx(model))
+        sites = find_sites(model, index, bounds)
         reached, expressions = _reached_outputs(index), Expressions(bounds, {value.name for value in model.graph.input})
 
         @functools.cache
@@ -84,10 +85,6 @@ def examine(model: onnx.ModelProto, path: Path) -> tuple[Index, dict[Site, Findi
             return Finding(site.node.name, status, reason, names(reached[site.node]), *shown)
 
         return index, {site: finding(site) for site in sites}
-
-
-def is_from_tf2onnx(model: onnx.ModelProto) -> bool:
-    return model.producer_name == "tf2onnx" or (model.producer_name in _KEEP_NAMES and model.graph.name == "tf2onnx")
 
 
 def _reached_outputs(index: Index) -> dict[Node, int]:

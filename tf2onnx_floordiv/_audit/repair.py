@@ -2,28 +2,40 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import onnx
 
-from .._about import NAME, VERSION, Error, summary
-from .._graph.external import data_files, gather_external
+from .._about import NAME, REPAIRED_KEY, VERSION, Error, summary
+from .._graph.external import data_files, gather_external, spare_data_file
 from .._graph.files import StrPath, check_target, read_model, staged, stamp_of
+from .._graph.index import Node
+from .._ops import FLOOR_DIV
 from .findings import Finding, examine, malformed_as_error, sites_of
 from .mending import mark, write_recipes
 from .names import short_names
 from .sites import Site
 
+_HELD = (
+    "Some divisions at risk were left, since they share an output with one that is unclear: errors may cancel there."
+)
+
 
 @dataclass(frozen=True)
 class RepairReport:
-    """The findings that repair changed, and those that it left."""
+    """The findings that repair changed, and those that it left. True unless some are `unresolved`."""
 
     changed: tuple[Finding, ...]
     left: tuple[Finding, ...]
     notes: tuple[str, ...]
+    unresolved: tuple[Finding, ...] = ()  # those left that are at risk or unclear, and were not skipped
+    command: str | None = None  # which would mend all of those that can be
+
+    def __bool__(self) -> bool:
+        return not self.unresolved
 
 
 def repair(model: StrPath, output: StrPath, *, nodes: Iterable[str] = (), skip: Iterable[str] = ()) -> RepairReport:
@@ -49,31 +61,37 @@ def repair(model: StrPath, output: StrPath, *, nodes: Iterable[str] = (), skip: 
     if len(inputs) > 1:
         check_target(_data_file(target), inputs)
     index, findings = examine(proto, source)
-    chosen = _choose(list(findings), nodes, skip)
+    named, skipped = _full_names(nodes, list(findings)), _full_names(skip, list(findings))
+    spared = {site.division for site in findings if site.node.name in skipped}
+    doubted = {site: finding for site, finding in findings.items() if site.is_doubted and site.division not in spared}
+    chosen = _choose(doubted, _named_divisions(list(findings), named, spared))
     if chosen:
         with malformed_as_error(source):
-            mark(index, list(findings), chosen)
+            mark(index, {site: site.verdict.replacement or FLOOR_DIV for site in chosen})
             write_recipes(proto, source)
             _keep_safe(proto, source, list(findings))
-    if stamp_of(proto) is None:
-        proto.metadata_props.add(key=NAME, value=VERSION)
-    notes = write_checked(proto, source, target)
+        proto.metadata_props.extend(
+            onnx.StringStringEntryProto(key=key, value=VERSION)
+            for key in (NAME, REPAIRED_KEY)
+            if not stamp_of(proto, key)
+        )
+    unresolved = [site for site in doubted if site not in chosen]
+    notes = write_checked(proto, source, target) + (_HELD,) * any(x.verdict.status == "at_risk" for x in unresolved)
     changed = tuple(finding for site, finding in findings.items() if site in chosen)
-    return RepairReport(changed, tuple(finding for site, finding in findings.items() if site not in chosen), notes)
+    left = tuple(finding for site, finding in findings.items() if site not in chosen)
+    command = _command(source, target, named, skipped, unresolved)
+    return RepairReport(changed, left, notes, tuple(findings[site] for site in unresolved), command)
 
 
 def _keep_safe(model: onnx.ModelProto, path: Path, before: list[Site]) -> None:
     """Mend what was proved safe and no longer can be, since a recipe hides its bounds. Its answers stay the same."""
-    safe = {site.node.outputs[0].name for site in before}
-    safe -= {site.node.outputs[0].name for site in before if site.verdict.status != "safe"}
+    safe = {site.node.outputs[0].name: site.verdict.replacement for site in before if site.verdict.status == "safe"}
     while safe:
         index, sites = sites_of(model)
-        doubted = {site for site in sites if site.verdict.status != "safe" and site.node.outputs[0].name in safe}
-        if not doubted:
+        if not (doubted := [site for site in sites if site.is_doubted and site.node.outputs[0].name in safe]):
             return
-        mark(index, sites, doubted)
+        mark(index, {x: safe.pop(x.node.outputs[0].name) or x.verdict.replacement or FLOOR_DIV for x in doubted})
         write_recipes(model, path)
-        safe -= {site.node.outputs[0].name for site in doubted}
 
 
 def _full_names(given: Iterable[str], sites: list[Site]) -> set[str]:
@@ -85,21 +103,33 @@ def _full_names(given: Iterable[str], sites: list[Site]) -> set[str]:
     return {known[name] for name in wanted}
 
 
-def _choose(sites: list[Site], nodes: Iterable[str], skip: Iterable[str]) -> set[Site]:
-    named, skipped = _full_names(nodes, sites), _full_names(skip, sites)
-    if both := named & skipped:
-        raise Error(f"node {min(both)!r} is named both to change and to skip")
-    chosen = {
-        site
-        for site in sites
-        if (site.verdict.status == "at_risk" and site.node.name not in skipped)
-        or (site.verdict.replacement and site.node.name in named)
-    }
-    refused = named - {site.node.name for site in chosen}
-    for site in sites:
-        if site.node.name in refused:
+def _named_divisions(sites: list[Site], named: set[str], spared: set[Node]) -> set[Node]:
+    mendable = {site.node.name for site in sites if site.is_doubted and site.verdict.replacement}
+    for site in (site for site in sites if site.node.name in named):
+        if site.division in spared:
+            raise Error(f"the division of node {site.node.name!r} is named both to change and to skip")
+        if site.node.name not in mendable:
             raise Error(f"will not change node {site.node.name!r}: {site.verdict.reason}")
-    return chosen
+    return {site.division for site in sites if site.node.name in named}
+
+
+def _choose(doubted: dict[Site, Finding], named: set[Node]) -> set[Site]:
+    """The named sites, and those at risk. An output is mended whole or not at all, since two errors may cancel."""
+    held = {site.division for site in doubted if site.verdict.status == "unclear"} - named
+    while True:
+        outputs = {name for site, finding in doubted.items() if site.division in held for name in finding.outputs}
+        beside = {site.division for site, finding in doubted.items() if outputs.intersection(finding.outputs)} - named
+        if beside <= held:
+            return {site for site in doubted if site.division not in held}
+        held |= beside
+
+
+def _command(source: Path, target: Path, named: set[str], skipped: set[str], unresolved: list[Site]) -> str | None:
+    if not any(site.verdict.replacement for site in unresolved):
+        return None
+    named = named | {site.node.name for site in unresolved if site.verdict.replacement}
+    flags = [*(f"--node={name}" for name in sorted(named)), *(f"--skip={name}" for name in sorted(skipped))]
+    return shlex.join(["tf2onnx-floordiv", "repair", str(source), f"--output={target}", *flags])
 
 
 def _data_file(model: Path) -> Path:
@@ -109,13 +139,17 @@ def _data_file(model: Path) -> Path:
 def write_checked(model: onnx.ModelProto, source: Path, target: Path) -> tuple[str, ...]:
     notes = []
     with staged(target) as draft:
+        data = None
         if gather_external(model, source, _data_file(draft)):
-            notes.append(f"Its weights are in {_data_file(target)}: keep the two files together.")
+            data = spare_data_file(model, _data_file(draft), target.parent)
+            notes.append(f"Its weights are in {target.with_name(data.name)}: keep the two files together.")
         draft.write_bytes(model.SerializeToString())
         if complaint := _check(draft):
             if not _check(source):
                 raise Error(f"the repaired model fails onnx.checker, so it was not written: {complaint}")
             notes.append(f"Like its input, it fails onnx.checker: {complaint}")
+        if data and target.with_name(data.name).exists():  # with the same content
+            data.unlink()
     return tuple(notes)
 
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from onnx import TensorProto
+from onnx import ModelProto, TensorProto
 
+from .._about import REPAIRED_KEY, SKIPPED_KEY
 from .._emit.tape import Tape
 from .._emit.terms import INT32, Term
+from .._graph.files import stamp_of
 from .._graph.index import INTEGER_DTYPES, Index, Node, Value, remainder_parts
 from .._lower.bounds import Bounds
 from .._lower.operands import Operands
@@ -23,18 +25,23 @@ from . import verdicts
 from .verdicts import Verdict
 
 _OURS = re.compile(rf"{INFIX}(Div|Mod)(_\d+)?$")
+_KEEP_NAMES = ("", "onnx.quantize", "onnxruntime.transformers")  # tools that replace only the producer
+_MAX_MERGED_STEPS = 8
 
 
 @dataclass(eq=False)
 class Site:
-    """One use of a Div or Mod. tf2onnx merges equal Divs, so one node may have several."""
+    """One use of a Div or Mod. tf2onnx merges equal Divs, so one node may have several, with one fate."""
 
     node: Node  # the one that a user knows by name
     division: Node
     verdict: Verdict
     hazards: Hazard = Hazard.NONE
-    path: tuple[Node, ...] = ()  # from the Div to this use's own reader; empty for all the remaining readers
     parts: Collection[Node] = ()  # of a wrong workaround, which counts as one division and is replaced whole
+
+    @property
+    def is_doubted(self) -> bool:
+        return self.verdict.status in ("at_risk", "unclear")
 
     @property
     def is_remainder(self) -> bool:
@@ -51,8 +58,8 @@ class Site:
         return self.hazards & ~harmless == Hazard.OVERFLOW
 
 
-def find_sites(index: Index, bounds: Bounds, from_tf2onnx: bool) -> list[Site]:
-    finder, sites = _SiteFinder(index, bounds, from_tf2onnx), []
+def find_sites(model: ModelProto, index: Index, bounds: Bounds) -> list[Site]:
+    finder, sites = _SiteFinder(model, index, bounds), []
     for node in index.nodes:
         if node.op_type in ("Div", "Mod"):
             sites += finder.sites(node)
@@ -62,11 +69,18 @@ def find_sites(index: Index, bounds: Bounds, from_tf2onnx: bool) -> list[Site]:
     return [site for site in sites if site.node not in parts]
 
 
+def is_from_tf2onnx(model: ModelProto) -> bool:
+    return model.producer_name == "tf2onnx" or (model.producer_name in _KEEP_NAMES and model.graph.name == "tf2onnx")
+
+
 class _SiteFinder:
     """Gives each Div or Mod of one graph its sites, with their verdicts."""
 
-    def __init__(self, index: Index, bounds: Bounds, from_tf2onnx: bool) -> None:
-        self._bounds, self._from_tf2onnx = bounds, from_tf2onnx
+    def __init__(self, model: ModelProto, index: Index, bounds: Bounds) -> None:
+        self._bounds, self._from_tf2onnx, self._paths = bounds, is_from_tf2onnx(model), _paths_to_outputs(index)
+        self._has_names = not all(map(verdicts.is_generated, index.nodes))  # or a tool has replaced them all
+        is_partly_stocks = stamp_of(model, SKIPPED_KEY) or stamp_of(model, REPAIRED_KEY)
+        self._is_our_export = bool(stamp_of(model) and not is_partly_stocks and self._has_names)
         self._operands = Operands(Tape(index.opset), bounds, index.nodes)
         self._precautions = Precautions(index, bounds)
         self._in_workaround: dict[Node | None, Verdict] = {}
@@ -105,7 +119,7 @@ class _SiteFinder:
         if is_div:
             return self._uses(node)
         found = self._hazards(node, is_remainder=True)
-        return [Site(node, node, verdicts.of_mod(node, found, self._from_tf2onnx), found)]
+        return [Site(node, node, verdicts.of_mod(node, found, self._from_tf2onnx, self._has_names), found)]
 
     def _corrected_site(self, div: Node) -> Site:
         """The site of a recipe's Div. It is safe, but for the bare 1 / n * k that 0.1 and 0.2 wrote in a branch."""
@@ -127,18 +141,24 @@ class _SiteFinder:
 
     def _uses(self, div: Node) -> list[Site]:
         """The workaround's reading of a Div, each remainder, and then whatever else reads the quotient."""
-        remainders = list(_floor_remainders(div)) if self._from_tf2onnx else []
-        found = self._hazards(div, bool(remainders))
-        settled = None if Hazard.ROUNDING in found else verdicts.without_rounding(found, FLOOR_DIV)
-        readers = self._workaround_readers.get(div, {})
-        sites = [Site(div, div, verdict, found, (reader,)) for reader, verdict in readers.items()]
-        for sub, path in remainders:
-            sites.append(Site(sub, div, self._in_workaround.get(sub) or settled or verdicts.FLOOR_MOD, found, path))
-        if not sites or _has_other_readers(div.outputs[0], [site.path for site in sites]):
-            verdict = self._in_workaround.get(div) or settled
-            verdict = verdict or verdicts.of_quotient(div, found, bool(remainders), self._from_tf2onnx)
-            sites.append(Site(div, div, verdict, found))
-        return sites
+        remainders = dict(_floor_remainders(div)) if self._from_tf2onnx else {}
+        found, readers = self._hazards(div, bool(remainders)), self._workaround_readers.get(div, {})
+        others = _other_uses(div.outputs[0], [*((reader,) for reader in readers), *remainders.values()])
+        if Hazard.ROUNDING not in found:
+            verdict = verdicts.without_rounding(found, FLOOR_DIV)
+        elif self._from_tf2onnx:
+            # A remainder's Mul that has TensorFlow's name was merged with the user's own.
+            is_merged = not others and not all(verdicts.is_generated(mul) for mul, _ in remainders.values())
+            count = others + len(readers) + is_merged + 2 * _is_read_twice(div.outputs[0])
+            uses = verdicts.Uses(len(remainders), count, self._paths[div.outputs[0]] <= 1)
+            added = None if remainders else verdicts.of_added_div(div, self._is_our_export)
+            verdict = added or verdicts.of_div(div, found, uses, self._has_names)
+        else:
+            verdict = verdicts.FOREIGN
+        of_remainders = verdicts.FLOOR_MOD if verdict.status == "at_risk" and Hazard.ROUNDING in found else verdict
+        sites = [Site(div, div, own, found) for own in readers.values()]
+        sites += (Site(sub, div, self._in_workaround.get(sub, of_remainders), found) for sub in remainders)
+        return sites + [Site(div, div, self._in_workaround.get(div, verdict), found)] * bool(others or not sites)
 
 
 def _is_made_from(dividend: Value, divisor: Value, steps: int = 5) -> bool:
@@ -171,11 +191,30 @@ def _floor_remainders(div: Node) -> Iterator[tuple[Node, tuple[Node, ...]]]:
                 yield sub, (mul, reader)
 
 
-def _has_other_readers(value: Value, paths: list[tuple[Node, ...]]) -> bool:
+def _other_uses(value: Value, paths: list[tuple[Node, ...]]) -> int:
+    """How often the value, or a step of these paths, is read beside them. All steps of a recipe count as one."""
     onward = defaultdict(list)
     for first, *rest in paths:
         onward[first].append(tuple(rest))
-    return value.is_output or any(
-        user not in onward or (all(onward[user]) and _has_other_readers(user.outputs[0], onward[user]))
-        for user in value.consumers
-    )
+    readers = [user.name for user in value.consumers if user not in onward]
+    recipes = {name.partition(INFIX)[0] for name in readers if INFIX in name}
+    further = (_other_uses(user.outputs[0], rests) for user, rests in onward.items() if all(rests))
+    return value.is_output + sum(INFIX not in name for name in readers) + len(recipes) + sum(further)
+
+
+def _is_read_twice(value: Value) -> bool:
+    """Whether the steps after a value end as two equal outputs or operands, as they do once tf2onnx has merged two."""
+    for _ in range(_MAX_MERGED_STEPS):
+        if len(value.consumers) == 1 and not value.is_output and INFIX not in value.consumers[0].name:
+            value = value.consumers[0].outputs[0]
+    readers = [user for user in value.consumers if INFIX not in user.name]
+    return len(set(readers)) < len(readers) or value.is_output + sum(x.op_type == "Identity" for x in readers) > 1
+
+
+def _paths_to_outputs(index: Index) -> Counter[Value]:
+    """For each value: 0, 1, or more."""
+    paths = Counter(value for graph in index.graphs for value in graph.outputs)
+    for node in reversed(index.nodes):
+        for value in node.inputs:
+            paths[value] += min(sum(paths[result] for result in node.outputs), 2)
+    return paths

@@ -30,6 +30,8 @@ WRONG_WORKAROUND = Verdict("at_risk", "the known workaround, which in this file 
 LOOKALIKE = Verdict("unclear", "resembles the known workaround, but under another condition", FLOOR_DIV)
 FLOOR_MOD = Verdict("at_risk", "FloorMod, and an operand may be negative", FLOOR_DIV)
 UNTYPED = Verdict("unclear", "the file does not say whether its operands are integers")
+FOREIGN = Verdict("unclear", "a truncating Div from another exporter, and an operand may be negative", FLOOR_DIV)
+_TRUNCATING = Verdict("safe", "named as a truncating division", TRUNCATE_DIV)
 _TF2ONNX_OWN = Verdict("safe", "added by tf2onnx itself")
 _IN_FLOATS = Verdict("unclear", "computed in float32, as under --target rs5 or rs6: export again without the target")
 _FAULTS_OF_THE_RUNTIME = {
@@ -39,8 +41,10 @@ _FAULTS_OF_THE_RUNTIME = {
 
 _OUTPUT_SUFFIX = re.compile(r"_raw_output___\d+$")
 _GENERATED = re.compile(r"__\d+$|^$")  # tf2onnx numbers the nodes that it adds
-_FLOOR_DIV = re.compile(r"floor_?div[^/]*$", re.IGNORECASE)
-_TRUNCATE_DIV = re.compile(r"truncate_?div[^/]*$", re.IGNORECASE)
+# Only the names that TensorFlow and tf2onnx give by themselves say anything.
+_ADDED = re.compile(r"(^|[/_])(Div|Mod)__\d+$")
+_FLOOR_DIV = re.compile(r"(^|/)(floordiv|FloorDiv)(_?\d+)?(_raw_output___\d+)?$")
+_TRUNCATE_DIV = re.compile(r"(^|/)TruncateDiv(_?\d+)?(_raw_output___\d+)?$")
 _FLOOR_MOD = re.compile(r"(^|/|floor_?)mod(_\d+)?$", re.IGNORECASE)
 _TRUNCATE_MOD = re.compile(r"(^|/)Mod(_\d+)?$")
 
@@ -60,28 +64,48 @@ def without_rounding(hazards: Hazard, replacement: Operation, otherwise: Verdict
     return next((Verdict("at_risk", reason, replacement) for reason in reasons), otherwise)
 
 
-def of_quotient(div: Node, hazards: Hazard, serves_remainder: bool, from_tf2onnx: bool) -> Verdict:
-    if not from_tf2onnx:
-        return Verdict("unclear", "a truncating Div from another exporter, and an operand may be negative", FLOOR_DIV)
-    if _FLOOR_DIV.search(div.name):
-        return Verdict("at_risk", "FloorDiv, and an operand may be negative", FLOOR_DIV)
+class Uses(NamedTuple):
+    """How the result of one Div is read. tf2onnx merges equal Divs under any one of their names."""
+
+    remainders: int  # those that are surely FloorMod's
+    others: int
+    has_one_path: bool  # to the outputs, so that it cannot stand for two divisions
+
+
+def of_div(div: Node, hazards: Hazard, uses: Uses, has_names: bool) -> Verdict:
+    """The one verdict on all uses of a Div whose quotient may be negative."""
     if _TRUNCATE_DIV.search(div.name):
-        return without_rounding(hazards, TRUNCATE_DIV, Verdict("safe", "named as a truncating division"))
-    if not (div.proto.name and is_generated(div)):
+        if uses.has_one_path and not uses.remainders:
+            return without_rounding(hazards, TRUNCATE_DIV, _TRUNCATING)
+        return Verdict("unclear", "a TruncateDiv with several uses, of which some may have been // or %: export again")
+    if uses.others > 1 and (uses.remainders or _FLOOR_DIV.search(div.name)):
+        return Verdict("unclear", "most likely //, but one of its several uses may have been truncatediv", FLOOR_DIV)
+    if _FLOOR_DIV.search(div.name) or (uses.remainders and not uses.others):
+        return Verdict("at_risk", "FloorDiv, and an operand may be negative", FLOOR_DIV)
+    if uses.remainders:
+        return Verdict("unclear", "a FloorMod merged with a quotient: most likely //, but truncatediv too", FLOOR_DIV)
+    if not (has_names and _is_added(div) and uses.others <= 1):
         return Verdict("unclear", "its name does not say whether it floored or truncated", FLOOR_DIV)
-    if serves_remainder:
-        reason = "merged with a FloorMod's Div: most likely a // b, but truncatediv looks the same"
-        return Verdict("unclear", reason, FLOOR_DIV)
     products = [user.outputs[0] for user in div.outputs[0].consumers if remainder_parts(user.outputs[0])]
-    if any(reader.op_type == "Equal" for product in products for reader in product.consumers):
-        return Verdict("unclear", "may be the length of a row in tf.ragged.range, wrong if that is empty: export again")
     return Verdict("unclear", "may be what an optimizer left of a FloorMod", FLOOR_DIV) if products else _TF2ONNX_OWN
 
 
-def of_mod(mod: Node, hazards: Hazard, from_tf2onnx: bool) -> Verdict:
+def of_added_div(div: Node, is_our_export: bool) -> Verdict | None:
+    """The verdict on a Div of tf2onnx's own, where its surroundings tell that it is one."""
+    products = (user.outputs[0] for user in div.outputs[0].consumers if remainder_parts(user.outputs[0]))
+    if _is_added(div) and any(reader.op_type == "Equal" for product in products for reader in product.consumers):
+        return Verdict("unclear", "may be the length of a row in tf.ragged.range, wrong if that is empty: export again")
+    return _TF2ONNX_OWN if is_our_export and _is_added(div) else None
+
+
+def _is_added(node: Node) -> bool:
+    return bool(_ADDED.search(_OUTPUT_SUFFIX.sub("", node.name)))
+
+
+def of_mod(mod: Node, hazards: Hazard, from_tf2onnx: bool, has_names: bool) -> Verdict:
     if mod.attribute("fmod") or not from_tf2onnx:
         return Verdict("safe", "a Mod node, whose sign rule ONNX defines")
-    if is_generated(mod) and mod.proto.name:
+    if has_names and _is_added(mod):
         return _TF2ONNX_OWN
     if Hazard.ROUNDING not in hazards:
         return without_rounding(hazards & Hazard.OVERFLOW, TRUNCATE_MOD)

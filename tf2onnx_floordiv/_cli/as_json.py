@@ -1,11 +1,14 @@
 """Reports as JSON. This is a stored format: add keys, never change them."""
 
+from __future__ import annotations
+
 import json
 import math
 from typing import Any
 
 from .._audit.audit import AuditReport
 from .._audit.findings import Finding
+from .._audit.repair import RepairReport
 from .._trial.signature import Inputs
 from .._verify.verify import VerifyReport
 
@@ -21,7 +24,9 @@ def of_verify(report: VerifyReport) -> str:
     details = None
     if difference := report.difference:
         origin = difference.origin and vars(difference.origin)
-        details = _finite(vars(difference) | {"inputs": _inputs(difference.inputs), "origin": origin})
+        details = _finite(
+            vars(difference) | {"inputs": _inputs(difference.inputs, difference.source), "origin": origin}
+        )
     notes = {key: value for key, value in {"notes": report.notes, "excuses": report.excuses}.items() if value}
     counts = {"ran": report.ran, "skipped": report.skipped}
     return document(ok=report.ok, **counts, stamp=report.stamp, difference=details, **notes)
@@ -34,14 +39,22 @@ def of_model(path: str, report: AuditReport) -> dict[str, Any]:
     return entry
 
 
+def of_repair(report: RepairReport) -> str:
+    listed = {name: list(map(_finding, getattr(report, name))) for name in ("changed", "left", "unresolved")}
+    return document(ok=bool(report), exit_code=int(not report), **vars(report) | listed)
+
+
 def _finding(finding: Finding) -> dict[str, Any]:
     witness = finding.witness
-    return vars(finding) | {"witness": witness and _finite(vars(witness) | {"inputs": _inputs(witness.inputs)})}
+    return vars(finding) | {
+        "witness": witness and _finite(vars(witness) | {"inputs": _inputs(witness.inputs, witness.source)})
+    }
 
 
-def _inputs(inputs: Inputs) -> dict[str, Any]:
+def _inputs(inputs: Inputs, source: str | None) -> dict[str, Any]:
+    most = -1 if source else _MAX_VALUES  # real ones may be private
     return {
-        name: {"dtype": str(x.dtype), "shape": x.shape, "values": x.tolist() if x.size <= _MAX_VALUES else None}
+        name: {"dtype": str(x.dtype), "shape": x.shape, "values": x.tolist() if x.size <= most else None}
         for name, x in inputs.items()
     }
 

@@ -5,7 +5,7 @@ import gc
 from pathlib import Path
 from typing import Any
 
-from .._about import Error
+from .._about import FLAGS, Error, worded
 from .._audit.audit import audit
 from .._audit.repair import repair
 from .._graph.files import check_target, files_named, read_model
@@ -14,10 +14,18 @@ from .._trial.npz import write_npz
 from .._verify.sources import ModelFile, check
 from .._verify.verify import verify
 from . import as_json, render
-from .convert import SOURCES, convert, exported_model, import_tensorflow_quietly, source_of
+from .convert import SOURCES, convert, import_tensorflow_quietly, source_of
 from .output import complain, say
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at Python's 700, a large audit spends a fifth of its time collecting
+_CONVERT_HELP = """Takes tf2onnx's flags, listed below.
+With --verify it writes the export only if that matches TensorFlow. It then also takes
+--verify-inputs FILE.npz, and verify's --shape, --range, --trials, --seed, --rtol, --atol and --save-failure.
+"""
+
+
+class _Differs(Exception):
+    """Verify has reported a difference."""
 
 
 def _trial_options(args: argparse.Namespace, *models: str) -> dict[str, Any]:
@@ -32,35 +40,44 @@ def _trial_options(args: argparse.Namespace, *models: str) -> dict[str, Any]:
 
 def _convert(args: argparse.Namespace) -> int:
     if {"-h", "--help"} & set(args.tf2onnx_flags):
-        say("Takes tf2onnx's flags, listed below, and --verify, which then checks the export against TensorFlow.\n")
-    options = convert(args.tf2onnx_flags, args.verify)
-    if not args.verify:
-        return 0
-    with exported_model(options) as exported:
-        signature = (options.signature_def or [None])[0]
-        report = verify(source_of(options), exported, signature_def=signature, tag=options.tag)
-    say(report)
-    return 0 if report else 1
+        say(_CONVERT_HELP)
+
+    def require_agreement(options: argparse.Namespace, exported: Path) -> None:
+        args.signature_def, args.tag, args.json = (options.signature_def or [None])[0], options.tag, False
+        try:
+            if not _verified(args, source_of(options), exported, options.output, "--verify-inputs"):
+                raise _Differs
+        except Error as error:
+            raise Error(worded(error, FLAGS | {"inputs": "--verify-inputs"})) from None
+
+    try:
+        convert(args.tf2onnx_flags, require_agreement if args.verify else None)
+    except _Differs:
+        say("Nothing was written. To get the file all the same, leave out --verify.")
+        return 1
+    return 0
 
 
 def _verify(args: argparse.Namespace) -> int:
-    options = _trial_options(args, args.model) | {
-        name: getattr(args, name) for name in ("rtol", "atol", "signature_def", "tag")
-    }
     source = next(ModelFile(kind, getattr(args, kind)) for kind in SOURCES if getattr(args, kind) is not None)
     read_model(Path(args.model))  # a mistyped name should not wait for TensorFlow
     check(source)
+    return 0 if _verified(args, source, Path(args.model), args.model, "--inputs") else 1
+
+
+def _verified(args: argparse.Namespace, source: ModelFile, exported: Path, name: str, inputs_flag: str) -> bool:
+    options = _trial_options(args, name) | {key: getattr(args, key) for key in ("rtol", "atol", "signature_def", "tag")}
     import_tensorflow_quietly()
-    report = verify(source, args.model, **options)
+    report = verify(source, exported, **options)
     if report.difference and args.save_failure:
         write_npz(Path(args.save_failure), report.difference.inputs)
     say(as_json.of_verify(report) if args.json else report)
     if report.difference and not args.json:
         if args.save_failure:
-            say(render.printable(f"replay it with --inputs {args.save_failure}"))
+            say(render.printable(f"replay it with {inputs_flag} {args.save_failure}"))
         if not args.inputs:
-            say("If such an input cannot occur, steer with --shape and --range, or give real ones with --inputs.")
-    return 0 if report else 1
+            say(f"If such an input cannot occur, steer with --shape and --range, or give real ones with {inputs_flag}.")
+    return report.ok
 
 
 def _audit(args: argparse.Namespace) -> int:
@@ -92,15 +109,20 @@ def _audit(args: argparse.Namespace) -> int:
         write_npz(Path(args.save_failure), witnesses[0].inputs)
     code = 2 if any("error" in entry for entry in entries) else 0 if all(reports) else 1
     if args.json:
-        say(as_json.document(ok=all(entry["ok"] for entry in entries), exit_code=code, models=entries))
+        say(
+            as_json.document(
+                ok=all(entry["ok"] for entry in entries), exit_code=code, judged="divisions", models=entries
+            )
+        )
     elif advice := render.audit_advice(reports):
         say(f"\n{advice}")
     return code
 
 
 def _repair(args: argparse.Namespace) -> int:
-    say(render.repair_text(args.output, repair(args.model, args.output, nodes=args.node, skip=args.skip)))
-    return 0
+    report = repair(args.model, args.output, nodes=args.node, skip=args.skip)
+    say(as_json.of_repair(report) if args.json else render.repair_text(args.output, report))
+    return 0 if report else 1
 
 
 COMMANDS = {"convert": _convert, "verify": _verify, "audit": _audit, "repair": _repair}

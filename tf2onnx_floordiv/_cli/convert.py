@@ -1,5 +1,7 @@
 """Runs tf2onnx's own command line in this process, where the plugin is on."""
 
+from __future__ import annotations
+
 import argparse
 import errno
 import logging
@@ -41,24 +43,28 @@ def import_tensorflow_quietly() -> None:
         os.close(stderr)
 
 
-def convert(flags: list[str], to_verify: bool) -> argparse.Namespace:
-    """Converts, and returns tf2onnx's reading of the flags. A failed run leaves every file as it was."""
+def convert(flags: list[str], check: Callable[[argparse.Namespace, Path], None] | None) -> None:
+    """Converts. `check` gets tf2onnx's reading of the flags and a draft. Any error leaves every file as it was."""
     import_tensorflow_quietly()
     argv, sys.argv = sys.argv, ["tf2onnx-floordiv convert", *flags]
     try:
         import tf2onnx.convert
 
         options: argparse.Namespace = tf2onnx.convert.get_args()
-        if to_verify:
+        if check:
             _check_verifiable(options)
         with ExitStack() as stack:
             stack.enter_context(_with_np_product())
-            for flag, target in _targets(options).items():
-                draft = stack.enter_context(staged(target))
+            drafts = {flag: stack.enter_context(staged(target)) for flag, target in _targets(options).items()}
+            for flag, draft in drafts.items():
                 stack.enter_context(_logged_as(draft, getattr(options, flag)))
                 sys.argv += [f"--{flag}", str(draft)]  # the last one counts
             _run(tf2onnx.convert.main, "--debug" in flags)
-        return options
+            if check:
+                check(
+                    options,
+                    stack.enter_context(_unzipped(drafts["output"])) if options.large_model else drafts["output"],
+                )
     finally:
         sys.argv = argv
 
@@ -130,24 +136,22 @@ def _with_np_product() -> Iterator[None]:
 def source_of(options: argparse.Namespace) -> ModelFile:
     kind = next(kind for kind in SOURCES if getattr(options, kind))
     names = (options.inputs, options.outputs) if kind in _CUT_BY_NAMES else ()
-    return ModelFile(kind, getattr(options, kind), bool(options.rename_inputs or options.rename_outputs), *names)
+    was_renamed = bool(options.rename_inputs or options.rename_outputs)
+    return ModelFile(kind, getattr(options, kind), was_renamed, bool(options.shape_override), *names)
 
 
 def _check_verifiable(options: argparse.Namespace) -> None:
     if not (any(getattr(options, kind) for kind in SOURCES) and options.output):
         raise Error("--verify needs --output, and --saved-model, --graphdef, --checkpoint, --keras or --tflite")
+    if "output" not in _targets(options):
+        raise Error(f"--verify needs a file as --output, and {options.output} is a device or a pipe")
     for name in (*_UNVERIFIABLE, *(() if source_of(options).kind in _CUT_BY_NAMES else ("outputs",))):
         if getattr(options, name) is not None and getattr(options, name) is not False:
             raise Error(f"--verify compares with the source's signature, which tf2onnx's {name} option departs from")
 
 
 @contextmanager
-def exported_model(options: argparse.Namespace) -> Iterator[Path]:
-    """The ONNX file of a finished conversion, unzipped if need be."""
-    with tempfile.TemporaryDirectory() as scratch:
-        exported = Path(options.output)
-        if options.large_model:
-            with zipfile.ZipFile(exported) as archive:
-                archive.extractall(scratch)
-            exported = Path(scratch, "__MODEL_PROTO.onnx")
-        yield exported
+def _unzipped(large_model: Path) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(large_model) as archive:
+        archive.extractall(scratch)
+        yield Path(scratch, "__MODEL_PROTO.onnx")

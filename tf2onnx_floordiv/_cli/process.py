@@ -39,7 +39,7 @@ def main(argv: list[str] | None = None) -> int:
         message = complain(error)
         if is_json:
             with suppress(Exception):  # the error may be that nothing can be written
-                say(as_json.document(ok=False, error=message, **{"exit_code": 2} if args.command == "audit" else {}))
+                say(as_json.document(ok=False, error=message, **{"exit_code": 2} if args.command != "verify" else {}))
         return 2
 
 

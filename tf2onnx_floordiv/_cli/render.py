@@ -30,6 +30,8 @@ _ADVICE = {
     ],
     "compensated": ["A compensated node is right as it is, unless a * b overflows. The plugin needs no workaround."],
 }
+_UNRESOLVED = "Look each up in the model's source, or export again. --skip accepts one as it is."
+_ONLY_DIVISIONS = "Only divisions were judged. For other faults, run verify."
 _NO_PROOF = "No witness is no proof: an input that was not tried may still reach the fault."
 
 
@@ -39,7 +41,7 @@ def printable(text: str) -> str:
 
 
 def audit_text(path: str, report: AuditReport) -> str:
-    stamp = f" (stamp {report.stamp})" if report.stamp else ""
+    stamp = f" (stamp {report.stamp}{', repaired' * bool(report.repaired)})" if report.stamp else ""
     heading = f"{path}{stamp}: {_counts(report.findings) or 'no integer division'}"
     if report.trials:
         heading += f"; {sum(bool(finding.witness) for finding in report.findings)} with a witness"
@@ -52,22 +54,23 @@ def audit_advice(reports: Sequence[AuditReport]) -> str:
     if any(report.trials for report in reports):
         mending = _ADVICE["at_risk"][-1]
         lines = [_NO_PROOF, *(line for line in lines if line == mending or line not in _ADVICE["at_risk"])]
-    return _fitted(lines)
+    return _fitted([*lines, _ONLY_DIVISIONS] if reports else [])
 
 
 def repair_text(path: str, report: RepairReport) -> str:
     everything = (*report.changed, *report.left)
-    return _fitted(
+    text = _fitted(
         [
             f"changed: {_counts(report.changed) or 'nothing'}",
             *_listing(report.changed, everything),
             f"left: {_counts(report.left) or 'nothing'}",
             *_listing(report.left, everything),
-            *(_ADVICE["unclear"] if any(finding.status == "unclear" for finding in report.left) else []),
             f"wrote {path}",
             *report.notes,
+            *[f"NOT MENDED: {_counts(report.unresolved)}. {_UNRESOLVED}"] * (not report),
         ]
     )
+    return f"{text}\nIf each is TensorFlow's // or %, run:\n{printable(report.command)}" if report.command else text
 
 
 def _fitted(lines: Sequence[str]) -> str:
@@ -120,9 +123,9 @@ def _witness(witness: Witness) -> Iterator[str]:
     yield f"{_INDENT}witness: {witness.effect}"
     if witness.operands:
         own = "" if witness.onnx is None else f"{witness.onnx}, and "
-        a, b = witness.operands
-        yield f"{_INDENT}  at the node, {a} and {b} give {own}{witness.repaired} once repaired"
-    yield from (_INDENT + line for line in show_inputs(witness.inputs))
+        yield f"{_INDENT}  for the operands {witness.operands}, the node gives {own}{witness.repaired} once repaired"
+    yield from [f"{_INDENT}  in {witness.source!r}:"] * bool(witness.source)
+    yield from (_INDENT + line for line in show_inputs(witness.inputs, witness.source))
 
 
 def _some(names: list[str], most: int) -> str:

@@ -1,5 +1,7 @@
 """A model's external data. The model may come from anywhere, so nothing outside its folder is read."""
 
+import filecmp
+import itertools
 import math
 import os
 from contextlib import suppress
@@ -77,6 +79,18 @@ def gather_external(model: onnx.ModelProto, path: Path, data_file: Path) -> bool
             for key, value in {"location": data_file.name, "offset": offset, "length": length}.items():
                 tensor.external_data.add(key=key, value=str(value))
     return True
+
+
+def spare_data_file(model: onnx.ModelProto, gathered: Path, folder: Path) -> Path:
+    """Renames a gathered file, so that in `folder` it replaces no other model's weights. Returns its new path."""
+    for number in itertools.count():
+        renamed = gathered.with_suffix(f".{number}{gathered.suffix}") if number else gathered
+        rival = folder / renamed.name
+        if not os.path.lexists(rival) or (rival.is_file() and filecmp.cmp(rival, gathered, shallow=False)):
+            break
+    for entry in (entry for tensor in external_tensors(model) for entry in tensor.external_data):
+        entry.value = renamed.name if entry.key == "location" else entry.value
+    return gathered.rename(renamed)
 
 
 def inline_small_integers(model: onnx.ModelProto, path: Path) -> None:

@@ -15,12 +15,12 @@ from typing import Union
 import onnx
 from google.protobuf.message import DecodeError
 
-from .._about import NAME, SKIPPED_KEY, Error
+from .._about import NAME, REPAIRED_KEY, SKIPPED_KEY, Error
 
 StrPath = Union[str, "os.PathLike[str]"]
 MAX_NESTING = 30  # protobuf itself gives up a level or two later
 _MAX_FILE_BYTES = 2**31 - 1  # protobuf's limit
-_OUR_KEYS = (NAME, SKIPPED_KEY)
+_OUR_KEYS = (NAME, SKIPPED_KEY, REPAIRED_KEY)
 _TOO_DEEP = f"nests graphs more than {MAX_NESTING} deep"
 
 
@@ -39,8 +39,10 @@ def files_named(given: StrPath, suffix: str) -> list[str]:
     """The path itself, or the files with this suffix in and below a folder, or what a wildcard matches."""
     path = os.fspath(given)
     if os.path.isdir(path):
-        below = glob.glob(os.path.join(glob.escape(path), "**", "*"), recursive=True)
-        found = [name for name in below if name.lower().endswith(suffix) and not os.path.isdir(name)]
+        walk = os.walk(path, onerror=_refuse_folder, followlinks=True)
+        # macOS leaves a file ._name beside each one that it copies.
+        below = (os.path.join(folder, name) for folder, _, names in walk for name in names if name[:2] != "._")
+        found = [name for name in below if name.lower().endswith(suffix)]
     elif os.path.lexists(path) or glob.escape(path) == path:
         return [path]
     else:
@@ -50,12 +52,18 @@ def files_named(given: StrPath, suffix: str) -> list[str]:
     return sorted(set(found))
 
 
+def _refuse_folder(error: OSError) -> None:
+    raise Error(f"cannot read {error.filename}: {error.strerror}")
+
+
 def read_model(path: Path) -> onnx.ModelProto:
     if regular_size(path) > _MAX_FILE_BYTES:
         raise Error(f"{path} is not an ONNX model: those are smaller than 2 GiB")
     try:
         content = path.read_bytes()
         if content.startswith(b"PK\3\4"):
+            if b"model.weights." in content:
+                raise Error(f"{path} is a Keras model, not an ONNX model: give the file that you exported from it")
             raise Error(f"{path} is a zip file, not an ONNX model: if --large_model wrote it, unzip it first")
         model: onnx.ModelProto = onnx.ModelProto.FromString(content)
         if not model.graph.output or not model.opset_import:

@@ -75,6 +75,7 @@ class Graph:
     """The main graph, or the body of an If, Loop or Scan."""
 
     proto: onnx.GraphProto
+    inputs: list[Value] = field(default_factory=list)
     constants: list[Value] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     outputs: list[Value] = field(default_factory=list)
@@ -118,7 +119,7 @@ class Index:
     def _add_graph(self, proto: onnx.GraphProto, outer: ChainMap[str, Value], fed: Collection[str] = ()) -> Graph:
         graph = Graph(proto)
         local = {i.name: Value(i.name, i.type.tensor_type.elem_type) for i in proto.input}
-        scope = outer.new_child(local)
+        scope, graph.inputs = outer.new_child(local), list(local.values())
         declared = {i.name: i.type.tensor_type.elem_type for i in (*proto.value_info, *proto.output)}
         overridable = set(local if self.opset >= CONSTANTS_UNLISTED_OPSET else fed)
         for tensor in proto.initializer:

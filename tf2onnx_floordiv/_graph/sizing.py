@@ -1,6 +1,6 @@
-"""Finds the values that decide how large a tensor becomes."""
+"""Follows the contents of tensors through a graph, as to the values that decide how large one becomes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from .index import Index, Value
 
@@ -25,4 +25,14 @@ def feeding(index: Index, sinks: Mapping[str, slice], others: Iterable[Value] = 
             found.update(node.inputs[sinks[node.op_type]])
         if found.intersection(node.outputs) and node.op_type not in ("Shape", "Size"):
             found.update(node.inputs, (result for body in node.bodies for result in body.outputs))
+    return found
+
+
+def reached(index: Index, op_types: Collection[str], others: Iterable[Value] = ()) -> set[Value]:
+    """The values whose contents, and not merely whose shapes, follow from these operators or from the others."""
+    found = set(others)
+    for node in index.nodes:
+        read = (*node.inputs, *(result for body in node.bodies for result in body.outputs))
+        if node.op_type in op_types or (found.intersection(read) and node.op_type not in ("Shape", "Size")):
+            found.update(node.outputs)
     return found

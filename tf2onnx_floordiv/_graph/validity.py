@@ -10,12 +10,12 @@ from onnx import helper
 from onnx.shape_inference import InferenceError, infer_shapes
 
 from .._about import summary
-from .index import Index, Node
+from .index import Index, Node, foreign_operators
 
 _MAX_SHAPE_ELEMENTS = 64  # inference reads a constant's values only where they are sizes or axes
 _ML_OPSET = helper.make_opsetid("ai.onnx.ml", 2)
 _COMPLAINT = r"\(op_type:\w+, node name: (?P<node>.*?)\): (\[\w+\] )?(?P<error>(%s)[^\n]*)"
-_OF_TYPES = re.compile(_COMPLAINT % r"\w+ typestr|\w+ has inconsistent type")
+_OF_TYPES = re.compile(_COMPLAINT % r"\w+ typestr|\w+ has (inconsistent|unsupported) type")
 # These are of a node's own constants. Of inference's other complaints, some are about models that are right.
 _OF_CONSTANTS = re.compile(
     _COMPLAINT % r"Invalid dimension value|Target shape may not have multiple|Attribute perm|Axis \d+ is referred to"
@@ -88,3 +88,21 @@ def _copy(source: onnx.GraphProto, copy: onnx.GraphProto, with_shapes: bool, is_
         twin.attribute.extend(attribute for attribute in node.attribute if not attribute.HasField("g"))
         for attribute in (attribute for attribute in node.attribute if attribute.HasField("g")):
             _copy(attribute.g, twin.attribute.add(name=attribute.name, type=attribute.type).g, with_shapes)
+
+
+def why_unloadable(index: Index) -> str | None:
+    """A reason why no runtime loads this graph, if one is known."""
+    if foreign := foreign_operators(index):
+        at_opset = f" at opset {index.opset}" if any(map(onnx.defs.has, foreign)) else ""
+        return f"ONNX has no operator {', '.join(foreign)}{at_opset}"
+    read = (*(value for node in index.nodes for value in node.inputs), *index.main.outputs)
+    sparse = {tensor.values.name for graph in index.graphs for tensor in graph.proto.sparse_initializer}
+    if lost := {value.name for value in read} - {"", *index.definitions, *sparse}:
+        return f"nothing computes {min(map(repr, lost))}"
+    try:
+        inferred_outputs(index)
+    except InvalidNodeError as error:
+        return f"node {error.node.name!r} is invalid ({error})"
+    except (InferenceError, onnx.checker.ValidationError) as error:
+        return summary(error)
+    return None

@@ -67,7 +67,9 @@ def span_of(size: Size) -> Span:
 class Axes:
     """Every axis of a model's inputs, as the model declares it and the user steers it."""
 
-    def __init__(self, specs: Sequence[Spec], shapes: Mapping[str, Sequence[Size]]) -> None:
+    def __init__(self, specs: Sequence[Spec], shapes: Mapping[str, Sequence[Size] | None]) -> None:
+        if unknown := set(shapes) - {spec.name for spec in specs}:
+            raise Error(f"the model has no input {min(unknown)!r}: it has {[spec.name for spec in specs]}")
         self.spans: dict[Axis, Span] = {}
         self.ranks: dict[str, int] = {}
         self._undeclared: list[Axis] = []

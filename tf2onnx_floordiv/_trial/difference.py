@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Optional
+from typing import Any
 
 import numpy as np
 
 from .signature import Array, Inputs, show_shape
 
-Tolerance = tuple[Optional[float], Optional[float]]  # rtol and atol; None for the default
+Tolerance = tuple[float, float]  # rtol and atol
+RTOL, _RTOLS = 1e-3, {"float16": 1e-2, "float64": 1e-10, "complex128": 1e-10}
 NOISE = 2.0**-17  # 64 roundings of a float32
 _MAX_VALUES_SHOWN = 16
 
@@ -27,11 +29,11 @@ class Origin:
     cure: str | None = None
 
     def __str__(self) -> str:
-        given = f"{' and '.join(map(str, self.inputs))} give{'s' * (len(self.inputs) == 1)}" if self.inputs else "gives"
-        in_onnx = "a failure" if self.onnx is None else self.onnx
+        given = f"for the operands ({', '.join(map(str, self.inputs))}), " * bool(self.inputs)
+        in_onnx = "fails" if self.onnx is None else f"gives {self.onnx}"
         where = "" if self.exact else "at or before "
-        answers = f"{self.tensorflow} in TensorFlow, {in_onnx} in ONNX Runtime"
-        text = f"origin: {where}{self.op} {self.node!r}: {given} {answers}"
+        answers = f"TensorFlow gives {self.tensorflow} and ONNX Runtime {in_onnx}"
+        text = f"origin: {where}{self.op} {self.node!r}: {given}{answers}"
         return f"{text}\ncure: {self.cure}" if self.cure else text
 
 
@@ -39,7 +41,7 @@ class Origin:
 class Difference:
     """An input on which the two models disagree, and how."""
 
-    inputs: Inputs = field(compare=False)
+    inputs: Inputs = field(compare=False, repr=False)
     problem: str
     output: str | None = None  # None where ONNX Runtime gave no outputs
     index: tuple[int, ...] | None = None  # of the first differing element
@@ -47,46 +49,52 @@ class Difference:
     onnx: Any = None
     origin: Origin | None = None
     origin_reason: str | None = None  # why there is no origin
+    source: str | None = None  # of a real input, whose values are not shown
 
     def __str__(self) -> str:
         lines = [self.problem if self.output is None else f"output {self.output!r}: {self.problem}"]
         if self.output is not None:
             where = f"at {list(self.index)}: " if self.index else ""
             lines.append(f"  {where}TensorFlow gives {self.tensorflow!r}, ONNX Runtime gives {self.onnx!r}")
-        lines += ["smallest failing input found:", *show_inputs(self.inputs)]
+        heading = f"failing input, from {self.source!r}:" if self.source else "smallest failing input found:"
+        lines += [heading, *show_inputs(self.inputs, self.source)]
         if self.origin or self.origin_reason:
             lines.append(str(self.origin or f"origin: not named, since {self.origin_reason}"))
         return "\n".join(lines)
 
 
-def show_inputs(inputs: Inputs) -> list[str]:
+def show_inputs(inputs: Inputs, source: str | None) -> list[str]:
     lines = []
     for name, array in inputs.items():
         values = np.array2string(array.ravel(), 10**6, 4, separator=", ", threshold=_MAX_VALUES_SHOWN)
-        lines.append(f"  {name!r} {array.dtype}{show_shape(array.shape)} = {values if array.ndim else array}")
+        lines.append(f"  {name!r} {briefly(array, True)}" + f" = {values if array.ndim else array}" * (not source))
     return lines
 
 
-def briefly(array: Array) -> Any:
-    return array.tolist() if array.size <= _MAX_VALUES_SHOWN else f"{array.dtype}{show_shape(array.shape)}"
+def briefly(array: Array, is_private: bool) -> Any:
+    is_shown = array.size <= _MAX_VALUES_SHOWN and not is_private
+    return (
+        array.tolist()
+        if is_shown
+        else f"{'string' if array.dtype.kind == 'U' else array.dtype}{show_shape(array.shape)}"
+    )
 
 
 def magnitude(array: Array) -> float:
     return float(np.abs(array[np.isfinite(array)]).max(initial=0))
 
 
-def tolerances(expected: Array, rtol: float | None = None, atol: float | None = None) -> tuple[float, float]:
-    default = 1e-2 if expected.dtype == np.float16 else 1e-3
-    # A fixed atol would pass anything where all values are small, as class probabilities are.
-    scale = float(np.clip(magnitude(expected), 0.01, 1))
-    return default if rtol is None else rtol, default * scale if atol is None else atol
+def default_tolerance(dtype: np.dtype[Any], scale: float) -> Tolerance:
+    """That of floats of this precision, in a tensor of this scale. TensorFlow flushes the very least to 0."""
+    rtol = _RTOLS.get(dtype.name, RTOL)
+    return rtol, max(rtol * min(scale, 1), float(np.finfo(np.result_type(dtype, np.float32)).tiny))
 
 
-def mismatches(expected: Array, actual: Array, rtol: float | None = None, atol: float | None = None) -> Array:
+def mismatches(expected: Array, actual: Array, tolerance: Tolerance) -> Array:
     if expected.dtype.kind not in "fc":
         return np.asarray(actual != expected)
     with np.errstate(all="ignore"):
-        return np.asarray(~np.isclose(actual, expected, *tolerances(expected, rtol, atol), equal_nan=True))
+        return np.asarray(~np.isclose(actual, expected, *tolerance, equal_nan=True))
 
 
 def first_index(wrong: Array) -> tuple[int, ...]:
@@ -103,6 +111,9 @@ class Mismatch:
     actual: Array
     wrong: Array  # of a single element, where the types or the shapes differ
     tolerance: Tolerance
+    cause: str = ""  # where that is known to be more than rounding, and so has no excuse
+    suspects: Sequence[str] = ()  # the inner tensors of TensorFlow's that show it
+    explained: Array | None = None  # the elements that follow from a step which rounding noise has tipped
 
     @property
     def is_in_values(self) -> bool:
@@ -116,7 +127,7 @@ class Mismatch:
             return Difference(inputs, "the shapes differ", output, None, list(expected.shape), list(actual.shape))
         problem = f"{np.count_nonzero(self.wrong)} of {expected.size} values differ"
         if expected.dtype.kind in "fc":
-            problem += " beyond rtol {:g} and atol {:.2g}".format(*tolerances(expected, *self.tolerance))
+            problem += self.cause or " beyond rtol {:g} and atol {:.2g}".format(*self.tolerance)
         index = first_index(self.wrong)
         return Difference(inputs, problem, output, index, expected[index].item(), actual[index].item())
 
@@ -124,7 +135,7 @@ class Mismatch:
 def compare(inputs: Inputs, output: str, expected: Array, actual: Array, tolerance: Tolerance) -> Mismatch | None:
     mismatch = Mismatch(inputs, output, expected, actual, np.array(True), tolerance)
     if mismatch.is_in_values:
-        mismatch.wrong = mismatches(expected, actual, *tolerance)
+        mismatch.wrong = mismatches(expected, actual, tolerance)
     return mismatch if mismatch.wrong.any() else None
 
 

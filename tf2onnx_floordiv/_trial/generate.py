@@ -19,7 +19,8 @@ _PROBE_UNITS = (4, 32, 512)  # a strided network needs a large probe, and a smal
 _LAST_PROBE_UNIT = 8192  # attention takes a minute on it, so it waits until every layout has failed
 _LENGTH_WITHOUT_OPEN_AXES = 16
 _IGNORE_PROBES_ONE_IN = 4  # a probe can be unlucky
-_TRIALS_FOR_EACH_TINY_ONE = 4
+_TRIALS_FOR_EACH_TINY_ONE, _TRIALS_FOR_EACH_AIMED_ONE = 4, 3
+_MAX_AIMS, _COVERED_SIZE = 64, 8  # the ordinary trials have sizes on both sides of a smaller one
 _SHARED_FAMILIES = (*INTEGER_FAMILIES, "timestamps")  # twice, since two inputs must hold them at once
 
 
@@ -39,16 +40,14 @@ class InputMaker:
         self._families = (*INTEGER_FAMILIES, *hints.further_families)
         self._random = np.random.default_rng(seed)
         self._values = Values(self._random, dict(ranges), hints)
-        if unknown := {*shapes, *ranges} - set(self._specs):
-            raise Error(f"the model has no input {min(unknown)!r}: it has {list(self._specs)}")
-        self._axes = Axes(specs, shapes)
+        self._axes = Axes(specs, dict.fromkeys(ranges) | dict(shapes))
         for spec in specs:
             _check(spec, ranges.get(spec.name))
         self._sizes = Sizes(self._axes, specs, self._random)
         self.open_axes = {axis: span.low for axis, span in self._axes.spans.items() if not span.is_fixed}
 
     def trials(self, count: int, accepted: Test, is_long_enough: Test = lambda inputs: True) -> Iterator[Inputs]:
-        """Endless inputs, in rounds that each go from small to large. The last few of `count` are tiny or empty.
+        """Endless inputs, in rounds that each go from small to large. The last of `count` are aimed, then tiny.
 
         `accepted` says whether the model takes an input, and `is_long_enough` whether it then has a proper answer.
         """
@@ -57,9 +56,35 @@ class InputMaker:
             layout, shapes, fill = probed
             layouts, fitting = [layout], self._fitting_families(self._tame(shapes, fill), accepted)
         tiny = (self._tame(shapes, fill) for shapes in self._sizes.below_least(layouts[0], self._hints.may_be_empty))
-        tiny_ones = list(itertools.islice(filter(accepted, tiny), count // _TRIALS_FOR_EACH_TINY_ONE))
-        ordinary = self._ordinary(count, layouts, fitting)
-        return itertools.chain(itertools.islice(ordinary, count - len(tiny_ones)), tiny_ones, ordinary)
+        aimed = itertools.zip_longest(*(self._aimed(name, layouts[0], fitting, accepted) for name in self._specs))
+        last = [
+            *itertools.islice(filter(None, itertools.chain.from_iterable(aimed)), count // _TRIALS_FOR_EACH_AIMED_ONE),
+            *itertools.islice(filter(accepted, tiny), count // _TRIALS_FOR_EACH_TINY_ONE),
+        ]
+        ordinary = self._ordinary(count - len(last), layouts, fitting)
+        return itertools.chain(itertools.islice(ordinary, count - len(last)), last, ordinary)
+
+    def _aimed(self, name: str, layout: Layout, fitting: dict[str, list[str]], accepted: Test) -> Iterator[Inputs]:
+        """Inputs that the model takes, and of which this one lies at its boundaries: in values and in size by turns."""
+
+        def mild(shapes: Shapes) -> Inputs:
+            families = self._draw_families(fitting, "divisors", {})
+            return {x: self._draw_values(spec, shapes, families[x]) for x, spec in self._specs.items()}
+
+        def by_values() -> Iterator[Inputs]:
+            points = self._values.around_boundaries(self._specs[name])
+            base = mild(self._sizes.draw(layout, len(points))) if len(points) else {}
+            parts = np.array_split(points, -(-len(points) // max(base[name].size, 1))) if base else []
+            for part in itertools.islice(parts, _MAX_AIMS):
+                if accepted(inputs := base | {name: np.resize(part, base[name].shape)}):
+                    yield inputs
+                elif len(part) > 1:  # one value, such as a divisor of 0, may have spoilt it
+                    parts += np.array_split(part, 2)
+
+        limits = (x.limit for x in self._hints.boundaries.get(name, ()) if x.is_size and x.limit > _COVERED_SIZE)
+        shapes = (x for limit in dict.fromkeys(map(round, limits)) for x in self._sizes.around(layout, name, limit))
+        by_size = filter(accepted, map(mild, itertools.islice(shapes, _MAX_AIMS)))
+        return filter(None, itertools.chain.from_iterable(itertools.zip_longest(by_values(), by_size)))
 
     def _probe(self, accepted: Test, is_long_enough: Test) -> tuple[Layout, Shapes, int] | None:
         """The loosest layout that the model takes, with shapes and a value that it takes. Learns its least sizes."""
@@ -86,13 +111,13 @@ class InputMaker:
     def _ordinary(self, count: int, layouts: list[Layout], fitting: dict[str, list[str]]) -> Iterator[Inputs]:
         floats = self._float_families()
         # In every other trial, all integer inputs that can take one family share it.
-        shared = itertools.cycle(x for f in (*_SHARED_FAMILIES, *self._hints.further_families) for x in (f, ""))
+        shared = itertools.cycle(x for f in (*[*self._hints.further_families] * 3, *_SHARED_FAMILIES) for x in (f, ""))
         while True:
             for size in sorted(self._random.choice(SIZES, min(count, len(SIZES)), replace=False).tolist()):
                 shapes = self._sizes.draw(layouts[self._random.integers(len(layouts))], size)
                 known = fitting if self._random.integers(_IGNORE_PROBES_ONE_IN) else {}
                 families = self._draw_families(known, next(shared), next(floats))
-                self._values.next_trial()
+                self._values.trial += 1
                 yield {name: self._draw_values(spec, shapes, families[name]) for name, spec in self._specs.items()}
 
     def _float_families(self) -> Iterator[dict[str, str]]:

@@ -19,21 +19,23 @@ class Probes:
         """Makes `model`, which was read from `path`, refer to a copy of its external data."""
         self._model, self._index, self._runtime = model, index, runtime
         self._folder = Path(tempfile.mkdtemp(dir=runtime.scratch))
-        self._count = 0
+        self._count, self._kept = 0, dict[tuple[Value, ...], Path]()
         gather_external(model, path, self._folder / "weights")
 
-    def read(self, values: Iterable[Value], feeds: Inputs, seconds: float) -> dict[Value, Array]:
+    def read(self, values: Iterable[Value], feeds: Inputs, seconds: float, again: bool = False) -> dict[Value, Array]:
         """Values of the main graph, with the optimizers off, since asking for a tensor changes what they do."""
-        wanted = list(dict.fromkeys(values))
-        if not wanted:
+        if not (wanted := tuple(dict.fromkeys(values))):
             return {}
         self._count += 1
-        path = self._folder / f"{self._count}.onnx"
-        path.write_bytes(self._cut_after(wanted).SerializeToString())
+        if not (path := self._kept.get(wanted, self._folder / f"{self._count}.onnx")).exists():
+            path.write_bytes(self._cut_after(list(wanted)).SerializeToString())
         try:
             return dict(zip(wanted, self._runtime.run(path, feeds, seconds, optimize=False)))
         finally:
-            path.unlink()
+            if again or wanted in self._kept:  # the runtime then keeps it loaded
+                self._kept[wanted] = path
+            else:
+                path.unlink()
 
     def run_up_to(self, values: list[Value], feeds: Inputs, seconds: float) -> None:
         """Computes all of them, and reads only those from which no other follows."""

@@ -66,7 +66,7 @@ class Runtime:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             text=True,
-            env={"ORT_DISABLE_TELEMETRY": "1", **os.environ},
+            env={"ORT_DISABLE_TELEMETRY": "1", **os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
         )
 
     def _stop(self) -> None:

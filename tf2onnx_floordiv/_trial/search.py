@@ -12,6 +12,7 @@ from typing import Callable, TypeVar
 from .._about import Error
 from . import progress
 from .signature import Axis, Inputs
+from .steering import Steering
 
 FIRST_RUN_SECONDS = 60
 _ATTEMPTS_PER_TRIAL = 8
@@ -59,9 +60,9 @@ class Pace:
 class Trials:
     """Counts the inputs that ran, those that the `reference` side rejected, and those that gave nothing to compare."""
 
-    def __init__(self, count: int, reference: str) -> None:
-        self.ran = 0
-        self._count, self._reference = count, reference
+    def __init__(self, steering: Steering, reference: str) -> None:
+        self.ran, self._first = 0, ""
+        self._steering, self._count, self._reference = steering, steering.count, reference
         self._rejections, self._not_compared = Counter[str](), Counter[str]()
 
     @property
@@ -76,8 +77,10 @@ class Trials:
                 result = attempt(inputs)
             except Rejected as rejection:
                 self._rejections[str(rejection)] += 1
+                self._first = self._first or f"{self._reference} rejects {self._steering.source}: {rejection}"
             except NotCompared as reason:
                 self._not_compared[str(reason)] += 1
+                self._first = self._first or f"in {self._steering.source}, {reason}"
                 taken += reason.takes_a_trial
             else:
                 self.ran, taken = self.ran + 1, taken + 1
@@ -85,18 +88,19 @@ class Trials:
             if taken == self._count:
                 return
 
-    def require_enough(self, made_up: bool) -> None:
-        """Raises Error unless half of the trials ran, so that finding nothing means something."""
-        if self.ran * 2 >= self._count:
+    def require_enough(self) -> None:
+        """Raises Error unless each real input ran, or half of the made-up ones, so that no find means something."""
+        made_up = self._steering.is_made_up
+        if self.ran * (2 if made_up else 1) >= self._count:
             return
-        if not made_up and self._count == self.skipped == 1:
-            raise Error(f"{self._reference} rejects the given inputs, so nothing was compared: {min(self._rejections)}")
+        if not made_up:
+            raise Error(f"{self._count - self.ran} of {self._count} given inputs could not be compared: {self._first}")
         kinds = {f"{self._reference} rejected": self._rejections, "nothing could be compared on": self._not_compared}
         causes = [f"{what} {sum(n.values())} ({n.most_common(1)[0][0]})" for what, n in kinds.items() if n]
         tried = self.ran + self.skipped + sum(self._not_compared.values())
         raise Error(
             f"too few trials ran: of {tried} input{'s' * (tried > 1)}, {', and '.join(causes)}",
-            advice="steer them with {shapes} and {ranges}, or give real ones with {inputs}" * made_up,
+            advice="steer them with {shapes} and {ranges}, or give real ones with {inputs}",
         )
 
 

@@ -58,6 +58,15 @@ class Sizes:
                 if span.low <= size <= span.high and (size or tries_zero):
                     yield self._with_size(small, group, size)
 
+    def around(self, layout: Layout, name: str, limit: int) -> Iterator[Shapes]:
+        """Each open axis of an input, on both sides of a size and at it. Its batch counts only if it has no other."""
+        groups = [group for group in layout if any(axis[0] == name for axis in group)]
+        small = self._fit(layout, [self._lifted(group, 2) for group in layout])
+        for group in [group for group in groups if not self._axes.is_batch(group)] or groups:
+            for size in (size for size in (limit - 1, limit + 1, limit) if self._span(group).nearest(size) == size):
+                if sum(map(math.prod, (shapes := self._with_size(small, group, size)).values())) <= _ELEMENT_BUDGET:
+                    yield shapes
+
     def draw(self, layout: Layout, size: int) -> Shapes:
         """One group takes `size`. The others stay modest, batches most of all, to keep real models quick."""
         random, is_batch = self._random, self._axes.is_batch

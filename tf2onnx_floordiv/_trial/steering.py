@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Union
 
 from .._about import Error
 from .._graph.files import StrPath, files_named
-from .axes import Size
+from .axes import Axes, Size
 from .generate import InputMaker, Test
 from .npz import conform, read_npz
 from .signature import Axis, Inputs, Spec
@@ -38,23 +39,23 @@ class Steering:
         trials: int,
         seed: int,
     ) -> None:
-        if inputs is not None and (shapes or ranges):
-            advice = "leave out {shapes} and {ranges}, or {inputs}"
+        if inputs is not None and ranges:
+            advice = "leave out {ranges} or {inputs}"
             raise Error("made-up inputs are not used where real ones are given", advice=advice)
         require_at_least(1, trials=trials)
         require_at_least(0, seed=seed)
         self.is_made_up = inputs is None
-        self.ranges, self._shapes, self._seed = ranges or {}, shapes or {}, seed
+        self.ranges, self.shapes, self._seed = ranges or {}, shapes or {}, seed
         self._samples = [] if inputs is None else list_samples(inputs)
         self.count = trials if self.is_made_up else len(self._samples)
-        self.last_file: Path | None = None  # of several, the one that was read last
+        self.source: str | None = None  # names the real input that was read last
 
     def candidates(self, specs: list[Spec], hints: Hints, *tests: Test) -> Candidates:
         """The real inputs, or made-up ones that pass the `tests` of InputMaker.trials."""
         if not self.is_made_up:
             self.check_samples(specs)
             return Candidates((self._read(sample, specs) for sample in self._samples), {})
-        maker = InputMaker(specs, self._shapes, self.ranges, self._seed, hints)
+        maker = InputMaker(specs, self.shapes, self.ranges, self._seed, hints)
         return Candidates(maker.trials(self.count, *tests), maker.open_axes)
 
     def check_samples(self, specs: list[Spec]) -> None:
@@ -63,12 +64,14 @@ class Steering:
             self._read(sample, specs)
 
     def _read(self, sample: Path | Mapping[str, Any], specs: list[Spec]) -> Inputs:
-        self.last_file = sample if isinstance(sample, Path) and self.count > 1 else None
+        self.source = str(sample) if isinstance(sample, Path) else "a dict of arrays"
         arrays = sample if isinstance(sample, Mapping) else read_npz(sample)
         try:
-            return conform(arrays, specs)
+            inputs = conform(arrays, specs)
+            Axes([replace(spec, shape=inputs[spec.name].shape) for spec in specs], self.shapes)  # they must fit these
+            return inputs
         except Error as error:
-            raise (Error(f"{self.last_file}: {error}") if self.last_file else error) from None
+            raise Error(f"{self.source}: {error}") from None
 
 
 def list_samples(inputs: Samples) -> list[Path | Mapping[str, Any]]:

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from .._graph.boundaries import Boundary, boundaries_of
 from .._graph.index import INTEGER_DTYPES, Index
 from .._graph.sizing import SIZE_INPUTS, feeding
 from .signature import Array, Spec
 
 WHOLE_FLOAT32 = 2**24  # past it, neighbouring integers round to one float32
 _TIMESTAMP = 1_700_000_000
+_MAX_SIZING = 2**14
 _NEAR = 40  # less than half the gap between two float32 values there
 # A mask is often multiplied by -10,000. Any value but 0 and 1 would drown a healthy network in rounding.
 _MASK = re.compile(r"masks?([_:]\d+)?$", re.IGNORECASE)
@@ -42,7 +44,7 @@ class Hints:
 
     sizing: set[str] = field(default_factory=set)  # large values would exhaust the memory, or never end
     summed: set[str] = field(default_factory=set)  # as integers
-    thresholds: Sequence[int] = ()  # large constants that something is compared with
+    boundaries: Mapping[str, Sequence[Boundary]] = field(default_factory=dict)
     further_families: Sequence[str] = ()  # of integers
     may_be_empty: bool = True
 
@@ -52,12 +54,11 @@ class Hints:
         sizing = {value.name for value in feeding(index, SIZE_INPUTS)}
         sums = (x for x in index.nodes if x.op_type in _ACCUMULATING and x.outputs[0].dtype in INTEGER_DTYPES)
         summed = {value.name for value in feeding(index, {}, [value for node in sums for value in node.inputs])}
-        compared = (value for node in index.nodes if node.op_type in ("Less", "Greater") for value in node.inputs)
-        scalars = (np.asarray(v.array).item() for v in compared if v.tensor is not None and not v.tensor.dims)
+        boundaries = boundaries_of(index)
         return cls(
             {name for name in names if names[name] in sizing},
             {name for name in names if names[name] in summed},
-            sorted({int(number) for number in scalars if WHOLE_FLOAT32 <= abs(number) < 2**62}),
+            {name: boundaries[names[name]] for name in names},
         )
 
 
@@ -66,12 +67,20 @@ class Values:
 
     def __init__(self, random: np.random.Generator, ranges: dict[str, tuple[float, float]], hints: Hints) -> None:
         self._random, self._ranges, self._hints = random, ranges, hints
-        self._epoch, self._trial = _TIMESTAMP, 0
+        self.trial = 0
 
-    def next_trial(self) -> None:
-        """The timestamps of one trial lie close together, in all its inputs."""
-        self._trial += 1
-        self._epoch = int(self._random.choice(self._hints.thresholds or [_TIMESTAMP]))
+    def around_boundaries(self, spec: Spec) -> Array:
+        """Values on both sides of each boundary of an input, and on it. The families cover that of 0."""
+        if spec.dtype.kind == "b" or _MASK.search(spec.name):
+            return np.empty(0, spec.dtype)
+        is_float, hints = spec.dtype.kind == "f", self._hints
+        ends: Any = np.finfo(spec.dtype) if is_float else np.iinfo(spec.dtype)
+        reach = _MAX_SIZING if spec.name in hints.sizing | hints.summed else np.inf
+        low, high = self._ranges.get(spec.name, (max(ends.min, -reach), min(ends.max, reach)))
+        limits = (x.limit for x in hints.boundaries.get(spec.name, ()) if x.limit and not x.is_size)
+        steps = (-1.5, 1.5, 0, -1e-3, 1e-3) if is_float else (-1, 1, 0)
+        points = dict.fromkeys((limit if is_float else round(limit)) + step for limit in limits for step in steps)
+        return np.array([point for point in points if low <= point <= high], spec.dtype)
 
     def draw(self, spec: Spec, shape: tuple[int, ...], family: str, longest: int) -> Array:
         """An array of one family's values. `longest` is the greatest of the family "lengths"."""
@@ -94,7 +103,7 @@ class Values:
     def _floats(self, spec: Spec, shape: tuple[int, ...], family: str) -> Any:
         random = self._random
         unit, coin = random.uniform(-1, 1, shape), random.integers(2, size=shape)
-        if spec.name in self._hints.sizing and np.size(unit) == 1 and self._trial % 2:
+        if spec.name in self._hints.sizing and np.size(unit) == 1 and self.trial % 2:
             return random.choice(_ENDS_AND_STEPS, shape)
         if family in ("large", "close"):
             if spec.name in self._hints.sizing:
@@ -119,7 +128,7 @@ class Values:
         random, limits = self._random, np.iinfo(spec.dtype)
         may_be_large = spec.name not in self._hints.sizing
         if family == "timestamps" and may_be_large and spec.name not in self._hints.summed:
-            low, high = self._epoch - _NEAR, self._epoch + _NEAR
+            low, high = _TIMESTAMP - _NEAR, _TIMESTAMP + _NEAR
             if limits.min <= low and high <= limits.max:
                 return random.integers(low, high, shape)
         if family == ENDS and may_be_large:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-_SESSIONS_KEPT = 2
+_SESSIONS_KEPT = 4
 
 
 @functools.lru_cache(_SESSIONS_KEPT)

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._trial.difference import NOISE, magnitude, mismatches, tolerances
+from .._trial.difference import NOISE, RTOL, default_tolerance, magnitude, mismatches
 from .._trial.signature import Array
 
 _MAX_PERMUTED_RANK = 5
+_LEAST_SCALE = 0.01  # an inner tensor is seen once, and may be all noise
 
 
 class Aligned(NamedTuple):
@@ -43,9 +44,9 @@ def wrong_elements(expected: Array, actual: Array, noise: float = NOISE) -> Arra
     Rounding noise is in proportion to a tensor's largest values, which inside a model may be far above 1.
     """
     if expected.dtype.kind not in "fc":
-        return mismatches(expected, actual)
-    rtol, atol = tolerances(expected)
-    return mismatches(expected, actual, rtol, max(atol, noise * magnitude(expected)))
+        return np.asarray(expected != actual)
+    rtol, atol = default_tolerance(expected.dtype, max(magnitude(expected), _LEAST_SCALE))
+    return mismatches(expected, actual, (rtol, max(atol, noise * min(rtol / RTOL, 1) * magnitude(expected))))
 
 
 def _layouts(actual: Array, shape: tuple[int, ...]) -> Iterator[Array]:

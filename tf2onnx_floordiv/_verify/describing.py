@@ -55,12 +55,12 @@ def _dtype(op: Any, row: Operation) -> Any:
     return np.dtype(op.inputs[row.typed_by].dtype.as_numpy_dtype)
 
 
-def describe(fault: Fault, frozen: Frozen, cure: str | None) -> Origin:
+def describe(fault: Fault, frozen: Frozen, cure: str | None, is_private: bool) -> Origin:
     op, expected, actual = frozen.tensor(fault.tensor).op, fault.expected, fault.actual
-    inputs = [briefly(operand) for operand in fault.operands]
+    inputs = [briefly(operand, is_private) for operand in fault.operands]
     results: tuple[Any, Any]
     if actual is None:
-        results = briefly(expected), None
+        results = briefly(expected, is_private), None
     elif actual.shape != expected.shape:
         results = f"shape {show_shape(expected.shape)}", f"shape {show_shape(actual.shape)}"
     else:
@@ -69,8 +69,8 @@ def describe(fault: Fault, frozen: Frozen, cure: str | None) -> Origin:
         results = expected[index].item(), actual[index].item()
         if _is_element_wise(op, fault):
             inputs = [np.broadcast_to(operand, expected.shape)[index].item() for operand in fault.operands]
-    has_body = any(attribute.type in ("func", "list(func)") for attribute in op.op_def.attr)
-    return Origin(op.type, op.name, tuple(inputs), results[0], results[1], fault.is_exact and not has_body, cure)
+    is_exact = fault.is_exact and not frozen.has_body(fault.tensor)
+    return Origin(op.type, op.name, tuple(inputs), results[0], results[1], is_exact, cure)
 
 
 def _is_element_wise(op: Any, fault: Fault) -> bool:

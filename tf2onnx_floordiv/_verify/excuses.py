@@ -7,27 +7,28 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from .._graph.index import INTEGER_DTYPES, Index
-from .._graph.sizing import WINDOWED
+from .._graph.sizing import WINDOWED, reached
 from .._trial.difference import magnitude
 from .._trial.search import Rejected
 from .._trial.signature import Array, Inputs
+from .frozen import MEASURING
 from .pair import Outcome, Pair
 from .reference import NoOrigin
 from .stability import unstable_elements
 from .tracing import Tracer
 
-# Each name, and what the report says of it. The first four cover elements, and the last two a whole input.
+# Each name, and what the report says of it. The first five cover elements, and the last two a whole input.
 REASONS = {
     "unstable": "TensorFlow itself is unstable there",
     "quantization": "TFLite's own answer varies as much with its kernels and with one step of the input",
+    "step": "rounding noise in its operands tips a comparison, an index or a cast",
     "noise": "large made-up floats let rounding noise grow, though each operation is right",
     "overflow": "they follow an overflow in TensorFlow on large made-up floats",
     "window": "an input is smaller than the window of a convolution or pool",
     "empty": "an operation fails or differs on an empty tensor",
 }
-_STEPWISE = ("Floor", "Range", "Loop", "TopK")  # these jump by their nature, so a known bug may look unstable
 _MAX_SEARCHES_FOR_A_BUG = 4
-_MEASURING = ("Shape", "Size")
+_QUANTIZED = ("QuantizeLinear", "DequantizeLinear", "MatMul", "Gemm", "Conv", "ConvTranspose", "LSTM")
 
 
 class Excuses:
@@ -39,7 +40,9 @@ class Excuses:
         self._unsteered = unsteered if pair.tolerance == (None, None) else ()
         self._has_window = any(node.op_type in WINDOWED for node in index.nodes)
         self._divides = any(node.op_type == "Div" and node.outputs[0].dtype in INTEGER_DTYPES for node in index.nodes)
-        self._searches_left = _MAX_SEARCHES_FOR_A_BUG * any(node.op_type in _STEPWISE for node in index.nodes)
+        rounded = reached(index, _QUANTIZED) if pair.reference.is_quantized and pair.tolerance == (None, None) else ()
+        self._quantized = [index.main.outputs[position] in rounded for position in pair.output_positions]
+        self._searches_left = _MAX_SEARCHES_FOR_A_BUG * any(node.op_type == "Floor" for node in index.nodes)
 
     def for_input(self, outcome: Outcome) -> tuple[str, list[int | None]] | None:
         """An excuse that would set the whole input aside, with the positions of the differences that it does not cover.
@@ -56,12 +59,16 @@ class Excuses:
     def for_elements(self, outcome: Outcome, position: int, may_locate: bool = True) -> Iterator[tuple[str, Array]]:
         """Each excuse with the elements of this output that it covers, the cheapest first."""
         mismatch, reference = outcome.mismatches[position], self._pair.reference
-        if reference.is_quantized and mismatch.is_in_values and self._pair.tolerance == (None, None):
+        if mismatch.cause:
+            return
+        if self._quantized[position] and mismatch.is_in_values:
             yield "quantization", reference.within_own_spread(self._pair.arrays(outcome.inputs), position, mismatch)
         unstable = unstable_elements(self._pair, position, mismatch)
-        if may_locate and unstable[mismatch.wrong].all() and self._origin_is_known_bug(outcome, position):
+        if may_locate and unstable[mismatch.wrong].all() and self._origin_is_a_floor(outcome, position):
             return
         yield "unstable", unstable
+        if mismatch.explained is not None:
+            yield "step", mismatch.explained
         if may_locate and self._has_large_made_up_floats(outcome.inputs):
             located = self._tracer.locate(outcome, position)
             if located.is_only_noise:
@@ -92,21 +99,18 @@ class Excuses:
         fault, origin = located.fault, located.origin
         if not (fault and origin and origin.exact):
             return False
-        tensors = [fault.expected, *(() if origin.op in _MEASURING else fault.operands)]
+        tensors = [fault.expected, *(() if origin.op in MEASURING else fault.operands)]
         return all(map(np.size, tensors))
 
     def _origin_is_division(self, outcome: Outcome, position: int | None) -> bool:
         operation = self._tracer.locate(outcome, position).operation if self._divides else None
         return bool(operation and operation.divides)
 
-    def _origin_is_known_bug(self, outcome: Outcome, position: int) -> bool:
-        """Whether a row of the table is at fault, by more than rounding. A floor's fault is never that."""
-        if not self._searches_left:
-            return False
+    def _origin_is_a_floor(self, outcome: Outcome, position: int) -> bool:
+        """Whether a float // or % is at fault. It jumps by its nature, so that its fault may look unstable."""
         self._searches_left -= 1
-        located = self._tracer.locate(outcome, position)
-        row = located.operation
-        return row is not None and (not located.is_slight or any(op.startswith("Floor") for op in row.tf_ops))
+        row = self._tracer.locate(outcome, position).operation if self._searches_left >= 0 else None
+        return row is not None and row.tf_ops[0].startswith("Floor")
 
     def _has_large_made_up_floats(self, inputs: Inputs) -> bool:
         """Whether one exceeds 1. Such floats saturate a model, and noise then decides ties that no nudge moves."""

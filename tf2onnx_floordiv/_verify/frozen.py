@@ -12,6 +12,7 @@ from .reference import Reference, as_array, cause_of, import_tensorflow, spec_of
 
 Tensor = Any
 SHAPE_PROBE = "tf2onnx_floordiv_shape"  # the name of the ops that we add
+MEASURING = ("Shape", "Size")
 _WINDOWED = ("Conv2D", "Conv3D", "DepthwiseConv2dNative", "MaxPool", "MaxPool3D", "AvgPool", "AvgPool3D")
 
 
@@ -37,6 +38,12 @@ class Frozen(Reference):
 
     def tensor(self, name: str) -> Tensor:
         return self.graph.get_tensor_by_name(name)
+
+    def has_body(self, name: str) -> bool:
+        return any(attribute.type in ("func", "list(func)") for attribute in self.tensor(name).op.op_def.attr)
+
+    def only_measures(self, name: str) -> bool:
+        return self.tensor(name).op.type in MEASURING
 
     def run(self, arrays: Sequence[Array], seconds: float | None) -> list[Array]:
         return list(self.read(self.output_spellings[0], self.feeds(arrays), seconds).values())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from .._about import Error
@@ -88,4 +89,7 @@ def trace(model: Any, exported: list[Spec]) -> Function:
     if not isinstance(nesting, dict):
         nesting = specs if len(specs) > 1 else specs[0]
     call = tf.function(lambda *x: model(tf.nest.pack_sequence_as(nesting, x), training=False))
-    return Function(call.get_concrete_function(*specs), model)
+    traced = Function(call.get_concrete_function(*specs), model)
+    if len(order) == len(specs):  # the model may leave open what the export has fixed
+        traced.inputs = [replace(spec, shape=tuple(x.shape)) for spec, x in zip(traced.inputs, model.inputs)]
+    return traced

@@ -13,6 +13,7 @@ from .._about import Error
 from .._trial.difference import Difference
 from .._trial.search import NotCompared, shrink
 from .._trial.signature import Axis, Inputs
+from .decisions import Decisions
 from .excuses import REASONS, Excuses
 from .pair import Outcome, Pair
 from .tracing import Tracer
@@ -30,19 +31,22 @@ class Failing(NamedTuple):
 class Judge:
     """Applies the excuses to each trial, and counts them."""
 
-    def __init__(self, pair: Pair, excuses: Excuses, tracer: Tracer, copies_workaround: bool) -> None:
+    def __init__(
+        self, pair: Pair, excuses: Excuses, tracer: Tracer, decisions: Decisions, copies_workaround: bool
+    ) -> None:
         """Starts with no excuses counted. It `copies_workaround` if the export holds a wrong form of that."""
         self._pair, self._excuses, self._tracer, self._copies_workaround = pair, excuses, tracer, copies_workaround
+        self._decisions, self._compared = decisions, set(pair.random)
         self.excused = Counter[str]()  # inputs, by excuse
-        self._uncompared = Counter[int]()  # trials that ran, by the output of which they compared nothing
+        self._uncompared = Counter[int]()  # trials that ran, by the output that was all excused
+        self._only_nan: set[int] = set()  # in some trial
 
     def trial(self, inputs: Inputs) -> Failing | None:
         """The fault that this input shows, or None. Raises NotCompared if nothing could be compared."""
         outcome = self._pair.compare(inputs)
-        if outcome.agrees:
-            is_wrong = self._copies_workaround and self._differs_from_meant(outcome)
-            return Failing(outcome, None) if is_wrong else None
-        if excuse := self._excuses.for_input(outcome):
+        if outcome.agrees and self._copies_workaround and self._differs_from_meant(outcome):
+            return Failing(outcome, None)
+        if not outcome.agrees and (excuse := self._excuses.for_input(outcome)):
             name, not_covered = excuse
             if not_covered:
                 return Failing(outcome, not_covered[0])
@@ -50,35 +54,41 @@ class Judge:
             raise NotCompared(REASONS[name], takes_a_trial=False)
         if outcome.failure:
             return Failing(outcome, None)
+        self._decisions.weigh(outcome)
         used: set[str] = set()
-        compared = {position: bool(output.size) for position, output in enumerate(outcome.expected)}
+        compared = {
+            i: not np.isnan(x).all() if x.dtype.kind in "fc" else bool(x.size) for i, x in enumerate(outcome.expected)
+        }
         for position, mismatch in outcome.mismatches.items():
             compared[position] = self._excuse(outcome, position, used)
             if mismatch.wrong.any():
                 return Failing(outcome, position)
         self.excused.update(used)
-        if not any(compared.values()):
+        if used and not any(compared.values()):
             raise NotCompared(REASONS[min(used)], takes_a_trial=True)
         self._uncompared.update(position for position in outcome.mismatches if not compared[position])
+        self._only_nan.update(i for i, x in enumerate(outcome.expected) if x.size and not compared[i])
+        self._compared.update(position for position in compared if compared[position])
         return None
 
     def require_every_output(self, ran: int) -> None:
-        """Raises Error if most of the trials that ran compared nothing of some output."""
-        for position, count in self._uncompared.most_common(1):
-            if count * 2 > ran:
-                raise Error(
-                    f"all of output {self._pair.output_names[position]!r} was excused in {count} of {ran} trials",
-                    advice="steer them with {shapes} and {ranges}, or give real ones with {inputs}",
-                )
+        """Raises Error if no trial has compared some output, or if most have excused all of it."""
+        excused = {position: count for position, count in self._uncompared.items() if count * 2 > ran}
+        for position in (*excused, *self._only_nan - self._compared):
+            what = (
+                f"was excused in {excused[position]} of {ran} trials" if position in excused else "was NaN every time"
+            )
+            advice = "steer the inputs with {shapes} and {ranges}, or give real ones with {inputs}"
+            raise Error(f"all of output {self._pair.output_names[position]!r} {what}", advice=advice)
 
     def report(self, first: Failing, open_axes: Mapping[Axis, int]) -> Difference:
         """The difference on the smallest input that fails for the same reason, with its origin."""
         if first.outcome.agrees:
             return Difference(first.outcome.inputs, _BOTH_WRONG, origin_reason="it is the workaround, on both sides")
-        is_plain = self._is_plain(self._pair.compare(first.outcome.inputs), first.position) if open_axes else True
+        is_plain = self._is_plain(self._weighed(first.outcome.inputs), first.position) if open_axes else True
 
         def attempt(inputs: Inputs) -> Failing | None:
-            outcome = self._pair.compare(inputs)
+            outcome = self._weighed(inputs)
             fails = outcome.failure if first.position is None else first.position in outcome.mismatches
             counts = fails and (not is_plain or self._is_plain(outcome, first.position))
             return Failing(outcome, first.position) if counts else None
@@ -93,6 +103,10 @@ class Judge:
         found = mismatch.difference() if mismatch else Difference(outcome.inputs, outcome.failure or "")
         return replace(found, origin=located.origin, origin_reason=located.reason)
 
+    def _weighed(self, inputs: Inputs) -> Outcome:
+        self._decisions.weigh(outcome := self._pair.compare(inputs), is_sampled=False)
+        return outcome
+
     def _excuse(self, outcome: Outcome, position: int, used: set[str], may_locate: bool = True) -> bool:
         """Clears the excused elements of a mismatch. Returns whether the output has one that no excuse covers."""
         mismatch = outcome.mismatches[position]
@@ -100,8 +114,8 @@ class Judge:
         for name, elements in self._excuses.for_elements(outcome, position, may_locate):
             if (mismatch.wrong & elements).any():
                 used.add(name)
-            # A quantized element within TFLite's spread has been compared, by that yardstick.
-            covered |= elements & (name != "quantization")
+            # An element within TFLite's spread, or that follows from a tipped step, has been compared with that.
+            covered |= elements & (name not in ("quantization", "step"))
             mismatch.wrong = np.asarray(mismatch.wrong & ~elements)
             if not mismatch.wrong.any():
                 break

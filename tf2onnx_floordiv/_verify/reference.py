@@ -27,6 +27,7 @@ class Reference(ABC):
     pairs_by_position = True  # where the names do not match
     takes_empty_inputs = True
     is_quantized = False
+    has_fixed_shapes = False  # by the user's wish, at export
 
     @abstractmethod
     def run(self, arrays: Sequence[Array], seconds: float | None) -> list[Array]:

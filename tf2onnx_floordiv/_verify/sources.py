@@ -28,6 +28,7 @@ class ModelFile:
     kind: str  # as tf2onnx's option is named: saved_model, graphdef, checkpoint, keras or tflite
     path: str
     was_renamed: bool = False  # its export was given other input or output names
+    has_fixed_shapes: bool = False  # or sizes that the model leaves open
     inputs: Sequence[str] | None = None  # of a graphdef or checkpoint; by default, those of the ONNX model
     outputs: Sequence[str] | None = None
 
@@ -41,7 +42,9 @@ def open_reference(model: Any, exported: onnx.GraphProto, signature_def: str | N
     import_tensorflow()
     try:
         if isinstance(model, ModelFile):
-            return _load(model, exported, signature_def, tag)
+            reference = _load(model, exported, signature_def, tag)
+            reference.has_fixed_shapes = model.has_fixed_shapes
+            return reference
         return trace(model, onnx_inputs(exported))
     except Error:
         raise

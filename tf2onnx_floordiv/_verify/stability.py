@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from .._trial.difference import NOISE, Mismatch, magnitude, tolerances
+from .._trial.difference import NOISE, RTOL, Mismatch, magnitude
 from .._trial.search import Rejected
 from .._trial.signature import Array, Inputs
 from .._trial.values import WHOLE_FLOAT32
@@ -21,11 +21,14 @@ def unstable_elements(pair: Pair, position: int, mismatch: Mismatch) -> Array:
     For shapes that differ, it is whether a nudge gives TensorFlow's output the other shape.
     """
     expected, actual = mismatch.expected, mismatch.actual
-    answers = _nudged_answers(pair, position, mismatch.inputs, with_integers=expected.dtype.kind in "fc")
+    is_float = expected.dtype.kind in "fc"
+    # A tolerance that the user tightened is no reason to excuse more.
+    rtol, atol = pair.default_tolerance(position, expected) if is_float else (RTOL, 0)
+    answers = _nudged_answers(pair, position, mismatch.inputs, NOISE * min(rtol / RTOL, 1), with_integers=is_float)
     if not mismatch.is_in_values:
         return np.array(actual.shape != expected.shape and any(moved.shape == actual.shape for moved in answers))
-    # A tolerance that the user tightened is no reason to excuse more.
-    least, needed, reach = _default_tolerance(expected), distance(expected, actual), np.zeros(expected.shape)
+    least = atol + rtol * np.abs(np.nan_to_num(expected, posinf=0, neginf=0)) if is_float else 0
+    needed, reach = distance(expected, actual), np.zeros(expected.shape)
     unstable = np.zeros(expected.shape, bool)
     for runs, moved in enumerate((moved for moved in answers if moved.shape == expected.shape), 1):
         reach = np.maximum(reach, _MARGIN * distance(expected, moved))
@@ -46,31 +49,24 @@ def distance(expected: Array, other: Array) -> Array:
     return np.where(is_same, 0, np.where(np.isfinite(gap), gap, whole))
 
 
-def _default_tolerance(expected: Array) -> Array:
-    if expected.dtype.kind not in "fc":
-        return np.array(0)
-    rtol, atol = tolerances(expected)
-    return np.asarray(atol + rtol * np.abs(np.nan_to_num(expected, posinf=0, neginf=0)))
-
-
-def _nudged_answers(pair: Pair, position: int, inputs: Inputs, with_integers: bool) -> Iterator[Array]:
-    for nudged in _nudged(inputs, with_integers):
+def _nudged_answers(pair: Pair, position: int, inputs: Inputs, share: float, with_integers: bool) -> Iterator[Array]:
+    for nudged in _nudged(inputs, share, with_integers):
         with suppress(Rejected):
             yield pair.expected(nudged)[position]
 
 
-def _nudged(inputs: Inputs, with_integers: bool) -> Iterator[Inputs]:
+def _nudged(inputs: Inputs, share: float, with_integers: bool) -> Iterator[Inputs]:
     """Copies that differ by rounding noise. Zeros stay, and integers too large for a float32 move as one."""
     floats = [name for name, array in inputs.items() if array.dtype.kind == "f"]
     large = [name for name, x in inputs.items() if with_integers and x.dtype.kind in "iu" and _is_large(x).any()]
-    step = int(NOISE * max((magnitude(inputs[name].astype(float)) for name in large), default=0))
+    step = int(share * max((magnitude(inputs[name].astype(float)) for name in large), default=0))
     random = np.random.default_rng(0)
     for _ in range(_DRAWS if floats else bool(large)):
         noise = {name: _signed_sizes(random, inputs[name].shape) for name in floats}
         for sign in (1, -1):
             nudged = dict(inputs)
             for name in floats:
-                size = max(NOISE, 2 * float(np.finfo(inputs[name].dtype).eps))
+                size = max(share, 2 * float(np.finfo(inputs[name].dtype).eps))
                 nudged[name] = np.asarray(inputs[name] * (1 + sign * size * noise[name]), inputs[name].dtype)
             for name in large:
                 array = inputs[name]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import time
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -44,7 +45,6 @@ class Located(NamedTuple):
     fault: Fault | None = None
     operation: Operation | None = None  # the row of the table that is at fault
     is_only_noise: bool = False
-    is_slight: bool = False  # the fault is no larger than the rounding noise of its tensor's largest values
 
     @property
     def follows_an_overflow(self) -> bool:
@@ -55,8 +55,9 @@ class Located(NamedTuple):
 class Tracer:
     """Looks inside the two forms of one model. TensorFlow's graph is frozen on first use, since that is slow."""
 
-    def __init__(self, pair: Pair, model: onnx.ModelProto, index: Index, started: float) -> None:
+    def __init__(self, pair: Pair, model: onnx.ModelProto, index: Index, started: float, is_private: bool) -> None:
         self._pair, self._model, self._index, self._started = pair, model, index, started
+        self._is_private = is_private  # the inputs are real, and of an operand only one element is shown
         self._recent: list[tuple[Outcome, int | None, Located]] = []
 
     def locate(self, outcome: Outcome, position: int | None) -> Located:
@@ -94,6 +95,20 @@ class Tracer:
             raise NoOrigin(self._frozen_or_reason)
         return self._frozen_or_reason
 
+    def precision(self, position: int) -> np.dtype[Any]:
+        """The narrowest float on the way to an output, in TensorFlow's graph."""
+        history: list[Any] = []
+        with suppress(NoOrigin):
+            names = self.matching.history([self.matching.original(self.frozen().output_spellings[0][position])])
+            history = [self.frozen().tensor(name).dtype for name in names]
+        return np.dtype(f"f{min((dtype.size for dtype in history if dtype.is_floating), default=8)}")
+
+    def may_be_random(self) -> bool:
+        if isinstance(frozen := self._frozen_or_reason, str):
+            return True
+        kinds = [*(op.type for op in frozen.ops), *(node.op for body in frozen.functions for node in body.node_def)]
+        return any("Random" in kind or kind == "Multinomial" for kind in kinds)
+
     @functools.cached_property
     def workarounds(self) -> Workarounds | None:
         """The workarounds in TensorFlow's graph. None if it has none, or cannot be read."""
@@ -111,12 +126,14 @@ class Tracer:
         now, frozen, pair = time.monotonic(), self.frozen(), self._pair
         deadline = now + max(_LOCATING_OVER_SEARCH * (now - self._started), _LEAST_LOCATING_SECONDS)
         arrays, feeds, outputs = pair.arrays(outcome.inputs), pair.feeds(outcome.inputs), frozen.output_spellings[0]
+        if position is not None:
+            outputs = list(outcome.mismatches[position].suspects) or [outputs[position]]
         # The second pass finds a small element that is wrong beside large ones.
         for noise in (NOISE, 0):
-            locator = Locator(frozen, self._matching, self._probes, arrays, feeds, pair.runtime_seconds, noise)
+            locator = Locator(frozen, self.matching, self.probes, arrays, feeds, pair.runtime_seconds, noise)
             try:
-                fault = locator.locate(outputs if position is None else [outputs[position]], position is None, deadline)
-                return self._described(fault)._replace(is_slight=not noise)
+                fault = locator.locate(outputs, position is None, deadline)
+                return self._described(fault)
             except NoFault as nothing:
                 if nothing.has_noise:
                     return Located(reason=_NOISE, is_only_noise=bool(noise))
@@ -126,9 +143,9 @@ class Tracer:
 
     def _described(self, fault: Fault) -> Located:
         frozen = self.frozen()
-        operation = operation_at(fault, frozen, self._matching)
+        operation = operation_at(fault, frozen, self.matching)
         advice = cure(operation, frozen.tensor(fault.tensor).op, self._model)
-        return Located(describe(fault, frozen, advice), None, fault, operation)
+        return Located(describe(fault, frozen, advice, self._is_private), None, fault, operation)
 
     @functools.cached_property
     def _frozen_or_reason(self) -> Frozen | str:
@@ -141,12 +158,12 @@ class Tracer:
             return f"TensorFlow's graph cannot be frozen ({summary(error)})"
 
     @functools.cached_property
-    def _matching(self) -> Matching:
+    def matching(self) -> Matching:
         values = (self._index.main.outputs[position] for position in self._pair.output_positions)
         return Matching(self.frozen(), self._index, dict(zip(self.frozen().output_spellings[0], values)))
 
     @functools.cached_property
-    def _probes(self) -> Probes:
+    def probes(self) -> Probes:
         return Probes(self._model, self._index, self._pair.path, self._pair.runtime)
 
 

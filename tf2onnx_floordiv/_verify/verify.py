@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,25 +11,33 @@ from typing import Any
 
 import onnx
 
-from .._about import NAME
+from .._about import NAME, REPAIRED_KEY, Error
+from .._audit.findings import sites_of
+from .._audit.mending import doubted_operations, write_mended
+from .._emit.registry import MIN_OPSET
 from .._graph.defaults import index_of
-from .._graph.external import data_files
-from .._graph.files import StrPath, read_model, stamp_of
+from .._graph.external import data_files, gather_external
+from .._graph.files import StrPath, opset_of, read_model, stamp_of
 from .._graph.index import Index
+from .._graph.sizing import reached
 from .._lower.bounds import Bounds
 from .._lower.workaround import find_workarounds
 from .._trial import progress
-from .._trial.axes import Size
+from .._trial.axes import Size, span_of
 from .._trial.difference import Difference
 from .._trial.runtime import Runtime
 from .._trial.search import Trials
+from .._trial.signature import show_shape
 from .._trial.steering import DEFAULT_TRIALS, Samples, Steering, require_at_least
 from .._trial.values import Hints
+from .decisions import Decisions
 from .excuses import REASONS, Excuses
 from .judge import Judge
 from .pair import Pair
 from .sources import open_reference
 from .tracing import Tracer
+
+_RANDOM = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Multinomial", "Bernoulli")
 
 
 @dataclass(frozen=True, repr=False)
@@ -106,33 +115,61 @@ def verify(
         progress.show("loading")
         index, reference = index_of(proto), open_reference(model, proto.graph, signature_def, tag)
         runtime.check_loads(path, index)
-        pair = Pair(reference, proto.graph, path, runtime, (rtol, atol))
-        return _search(pair, index, Tracer(pair, proto, index, started), steering, stamp_of(proto))
+        pair = Pair(reference, proto.graph, path, runtime, rtol, atol)
+        return _search(pair, proto, index, Tracer(pair, proto, index, started, not steering.is_made_up), steering)
 
 
-def _search(pair: Pair, index: Index, tracer: Tracer, steering: Steering, stamp: str | None) -> VerifyReport:
+def _search(pair: Pair, model: onnx.ModelProto, index: Index, tracer: Tracer, steering: Steering) -> VerifyReport:
     made_up = steering.is_made_up
-    pair.no_time_limit = not made_up
+    outputs, random = [index.main.outputs[position] for position in pair.output_positions], reached(index, _RANDOM)
+    pair.has_time_limit, random = made_up, random if random and tracer.may_be_random() else set()
+    pair.random = {position for position, output in enumerate(outputs) if output in random}
+    pair.precisions = {
+        i: tracer.precision(i) for i, output in enumerate(outputs) if output.dtype == onnx.TensorProto.DOUBLE
+    }
+    decisions = Decisions(pair, index, tracer, random, _mended(model, pair))
     excuses = Excuses(pair, index, tracer, made_up, set(pair.feed_names).difference(steering.ranges) if made_up else ())
-    judge, tally = Judge(pair, excuses, tracer, _copies_workaround(index)), Trials(steering.count, "TensorFlow")
+    judge, tally = Judge(pair, excuses, tracer, decisions, _copies_workaround(index)), Trials(steering, "TensorFlow")
     # Of a size of 0, a transposed convolution may make a negative one, on which TensorFlow aborts the process.
     may_abort = any(node.op_type == "ConvTranspose" for node in index.nodes)
     hints = replace(Hints.of(index, pair.feed_names), may_be_empty=pair.reference.takes_empty_inputs and not may_abort)
     candidates, open_axes = steering.candidates(pair.specs, hints, pair.accepts, excuses.is_long_enough)
     failing = next(filter(None, tally.results(candidates, judge.trial)), None)
     if failing is None:
-        tally.require_enough(made_up)
-        if made_up:
-            judge.require_every_output(tally.ran)
-    difference = failing and judge.report(failing, open_axes)
+        tally.require_enough()
+        judge.require_every_output(tally.ran)
+        _require_open_axes(pair, steering)
+    difference = failing and replace(judge.report(failing, open_axes), source=steering.source)
     excused = {name: judge.excused[name] for name in REASONS if judge.excused[name]}
     notes = [f"excused as {name} on {n} input{'s' * (n > 1)}: {REASONS[name]}" for name, n in excused.items()]
-    if difference and steering.last_file:
-        notes.append(f"the failing input is {str(steering.last_file)!r}")
+    notes += (f"output {pair.output_names[i]!r} is random: only its shape and type were compared" for i in pair.random)
+    notes += ["the ONNX model was repaired, which mends divisions only"] * bool(stamp_of(model, REPAIRED_KEY))
     if difference and tracer.workarounds:
         where = tracer.workarounds.names[0]
         notes.append(f"node {where!r} is the known workaround, which is wrong in TensorFlow: write a // b in its place")
-    return VerifyReport(tally.ran, tally.skipped, stamp, difference, tuple(f"note: {x}" for x in notes), excused)
+    return VerifyReport(
+        tally.ran, tally.skipped, stamp_of(model), difference, tuple(f"note: {x}" for x in notes), excused
+    )
+
+
+def _mended(model: onnx.ModelProto, pair: Pair) -> Path | None:
+    """The export with exact divisions, if audit doubts any. It shows their effect where no inner tensor can be read."""
+    if opset_of(model) < MIN_OPSET or not doubted_operations(sites_of(model)[1]):
+        return None
+    gather_external(copied := copy.deepcopy(model), pair.path, pair.runtime.scratch / "weights")
+    return write_mended(copied, pair.path, pair.runtime.scratch / "mended.onnx")
+
+
+def _require_open_axes(pair: Pair, steering: Steering) -> None:
+    """Raises Error for an axis that only the export fixes, unless the user has fixed it too."""
+    for source, spec in () if pair.reference.has_fixed_shapes else zip(pair.reference.inputs, pair.specs):
+        shape = spec.shape or ()
+        sizes = zip(source.shape or [None] * len(shape), shape, steering.shapes.get(spec.name, [None] * len(shape)))
+        if any(theirs is None and ours is not None and not span_of(wish).is_fixed for theirs, ours, wish in sizes):
+            cause = (
+                f"input {spec.name!r} has open sizes in TensorFlow, and the ONNX model takes only {show_shape(shape)}"
+            )
+            raise Error(cause, advice="export it with open sizes, or say that you want these with {shapes}")
 
 
 def _copies_workaround(index: Index) -> bool:

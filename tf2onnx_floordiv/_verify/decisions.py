@@ -1,0 +1,144 @@
+"""Holds the integers, booleans and sizes inside a model to equality, whatever floats they flow into."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from onnx import TensorProto
+
+from .._graph.index import INTEGER_DTYPES, Index, Value
+from .._graph.sizing import reached
+from .._trial.difference import Mismatch, mismatches
+from .._trial.runtime import RuntimeFailure
+from .._trial.search import Rejected
+from .._trial.signature import Array
+from .alignment import align
+from .pair import Outcome, Pair
+from .reference import NoOrigin
+from .stability import distance
+from .tracing import Tracer
+
+_MOVING = ("Identity", "Reshape", "Squeeze", "Unsqueeze", "Transpose", "Concat", "Expand")
+_SIZED = ("Range", "Resize", "Slice")  # how the ops begin whose result may be of another length
+_SMALL_TRIAL, _LARGE_ONE_IN = 2**12, 4  # looking inside costs another run, so not every large input gets it
+_BY_A_STEP = ", since an operation gets equal operands and gives another integer, boolean or shape"
+_BY_A_DIVISION = ", and far less once the divisions that audit doubts are exact"
+
+
+class Decisions:
+    """Finds which differences come from a wrong step, and which from a step that rounding noise has tipped."""
+
+    def __init__(self, pair: Pair, index: Index, tracer: Tracer, random: set[Value], mended: Path | None) -> None:
+        """`random` holds the values that no two runs share. `mended` is the export with exact divisions."""
+        self._pair, self._tracer, self._random, self._mended, self._large_ones = pair, tracer, random, mended, 0
+        fed = reached(index, (), index.main.inputs)
+        results = ((node.op_type, x) for node in index.main.nodes if node.op_type not in _MOVING for x in node.outputs)
+        self._has_steps = any(
+            x in fed if x.dtype in (*INTEGER_DTYPES, TensorProto.BOOL) else kind in _SIZED for kind, x in results
+        )
+
+    def weigh(self, outcome: Outcome, is_sampled: bool = True) -> None:
+        """Adds to the outcome's mismatches, or gives them their cause or their explanation."""
+        if outcome.failure or all(map(np.array_equal, outcome.expected, outcome.actual)):
+            return
+        is_large = (
+            is_sampled
+            and self._pair.has_time_limit
+            and outcome.agrees
+            and sum(x.size for x in outcome.inputs.values()) > _SMALL_TRIAL
+        )
+        self._large_ones += is_large
+        if self._has_steps and not (is_large and self._large_ones % _LARGE_ONE_IN != 1):
+            with suppress(NoOrigin, Rejected, RuntimeFailure):  # then only the outputs count
+                self._compare_steps(outcome)
+        if self._mended and not any(mismatch.cause for mismatch in outcome.mismatches.values()):
+            mended = self._pair.compare(outcome.inputs, outcome.expected, path=self._mended).actual
+            for position, (own, exact) in enumerate(zip(outcome.actual, mended)):
+                if (changed := _if_nearer(own, exact, outcome.expected[position])) is not None:
+                    self._blame(outcome, position, changed, _BY_A_DIVISION)
+
+    def _compare_steps(self, outcome: Outcome) -> None:
+        pair, frozen, candidates = self._pair, self._tracer.frozen(), self._tracer.matching.candidates
+        (steps, floats), feeds = self._watched, frozen.feeds(pair.arrays(outcome.inputs))
+        expected, values = frozen.read([*steps, *floats], feeds), [x for y in (*steps, *floats) for x in candidates[y]]
+        read = self._tracer.probes.read(values, pair.feeds(outcome.inputs), pair.runtime_seconds, again=True)
+
+        def differs(name: str, array: Array) -> bool:
+            wrong = align(array, actual[name]).wrong
+            return wrong == np.inf if name in steps and array.dtype.kind == "f" else bool(wrong)
+
+        options = {name: [align(array, read[x]) for x in candidates[name]] for name, array in expected.items()}
+        actual = {name: min(options[name], key=lambda option: option.wrong).array for name in expected}
+        if not (differing := {name: actual[name] for name in steps if differs(name, expected[name])}):
+            return
+        operands = {name: actual[name] for name in floats if actual[name].shape == expected[name].shape}
+        # Given ONNX Runtime's own operands, TensorFlow repeats a step that noise has tipped, and no wrong one.
+        again = {x: frozen.read([x], feeds | {y: operands[y] for y in operands if y != x})[x] for x in differing}
+        unexplained = [name for name in differing if differs(name, again[name])]
+        wrong = [name for name in unexplained if steps[name] and all(np.isfinite(x).all() for x in operands.values())]
+        try:
+            fed = feeds | ({name: differing[name] for name in wrong} or differing)
+            after = frozen.read([*frozen.output_spellings[0], *floats], fed)
+        except (Rejected, ValueError):  # they have other shapes, which TensorFlow does not take there
+            after = {}
+        is_noise = not unexplained and after and not any(differs(name, after[name]) for name in floats)
+        for position, name in enumerate(frozen.output_spellings[0]):
+            ours, theirs, mismatch = (
+                outcome.expected[position],
+                outcome.actual[position],
+                outcome.mismatches.get(position),
+            )
+            if wrong and (changed := _if_nearer(ours, after.get(name, theirs), theirs)) is not None:
+                self._blame(outcome, position, changed, _BY_A_STEP, wrong)
+            elif is_noise and mismatch and after[name].shape == theirs.shape and ours.dtype == theirs.dtype:
+                agrees = ~mismatches(after[name], theirs, mismatch.tolerance)
+                mismatch.explained = np.asarray(agrees if mismatch.is_in_values else agrees.all())
+
+    def _blame(self, outcome: Outcome, position: int, wrong: Array, cause: str, suspects: Sequence[str] = ()) -> None:
+        if position not in self._pair.random:
+            sides = self._pair.output_names[position], outcome.expected[position], outcome.actual[position]
+            outcome.mismatches[position] = Mismatch(outcome.inputs, *sides, wrong, (0, 0), cause, suspects)
+
+    @functools.cached_property
+    def _watched(self) -> tuple[dict[str, bool], list[str]]:
+        """The last steps before each float or output, with whether all their float operands can be read; and those."""
+        frozen, matching = self._tracer.frozen(), self._tracer.matching
+
+        def is_step(name: str) -> bool:
+            return bool(frozen.tensor(name).dtype.is_integer or frozen.tensor(name).dtype.is_bool)
+
+        def is_read(name: str) -> bool:
+            return name in matching.candidates and self._random.isdisjoint(matching.candidates[name])
+
+        def back_from(names: list[str], goes_on: Callable[[str], bool]) -> list[str]:
+            found = dict.fromkeys(names)
+            for name in (pending := list(found)):
+                pending += (new := [x for x in matching.operands(name) if x not in found] if goes_on(name) else [])
+                found.update(dict.fromkeys(new))
+            return [name for name in found if name not in matching.given]
+
+        outputs = [matching.original(name) for name in frozen.output_spellings[0]]
+        history = matching.history(outputs)
+        last = [*outputs, *(x for name in history if not is_step(name) for x in matching.operands(name))]
+        named = back_from(list(filter(is_step, last)), lambda name: is_step(name) and name not in matching.candidates)
+        sized = [name for name in history if frozen.tensor(name).op.type.startswith(_SIZED)]
+        steps, floats = {}, dict[str, None]()
+        for step in filter(is_read, [*filter(is_step, named), *sized]):
+            ops = back_from([step], lambda x, step=step: (x == step or is_step(x)) and not frozen.only_measures(x))  # type: ignore[misc]
+            read = [name for name in ops if name != step and not is_step(name)]
+            steps[step] = all(map(is_read, read)) and not any(map(frozen.has_body, ops))
+            floats.update(dict.fromkeys(filter(is_read, read)))
+        return steps, list(floats)
+
+
+def _if_nearer(before: Array, after: Array, goal: Array) -> Array | None:
+    """The elements that have changed, if that has at least halved their distance from the goal."""
+    if before.shape != goal.shape:
+        return np.array(True) if after.shape == goal.shape else None
+    changed = distance(before, after) > 0 if after.shape == goal.shape else np.array(False)
+    is_nearer = changed.any() and 2 * distance(after, goal)[changed].sum() < distance(before, goal)[changed].sum()
+    return np.asarray(changed & (distance(before, goal) > 0)) if is_nearer else None
