@@ -33,6 +33,8 @@ ILL_CONDITIONED = {
     "argmax": lambda x: tf.argmax(mixed(normalized(x)), 1),
     "floor": lambda x: tf.floor(mixed(x) * 10),
     "fraction": lambda x: mixed(x) - tf.floor(mixed(x)),
+    "gate": lambda x: x[:, :4] * tf.sigmoid(x[:, 4:]),
+    "product": lambda x: tf.reduce_prod(x),
     "top k": lambda x: tf.math.top_k(tf.tanh(mixed(x)), 3).indices,
 }
 

@@ -48,6 +48,9 @@ class Located(NamedTuple):
 
     @property
     def follows_an_overflow(self) -> bool:
+        if self.fault and self.origin and "prod" in self.origin.op.lower() and self.fault.expected.dtype.kind == "f":
+            factors = np.maximum(np.abs(self.fault.operands[0]), 1)  # in some order, their product overflows
+            return bool(np.log(factors).sum() > np.log(np.finfo(factors.dtype).max))
         operands = self.fault.operands if self.fault and not self.operation else ()
         return any(x.dtype.kind == "f" and np.isinf(x).any() for x in operands)
 
@@ -136,7 +139,7 @@ class Tracer:
                 return self._described(fault)
             except NoFault as nothing:
                 if nothing.has_noise:
-                    return Located(reason=_NOISE, is_only_noise=bool(noise))
+                    return Located(reason=_NOISE, is_only_noise=True)
                 if noise and _is_gone(pair.compare(outcome.inputs, outcome.expected, optimize=False), position):
                     return Located(reason=_OPTIMIZER)
         return Located(reason=_UNMATCHED)
