@@ -134,7 +134,7 @@ def test_a_replaced_file_keeps_its_permissions(command, tmp_path):
 def test_sigterm_leaves_no_temporary_folder(tmp_path):
     arguments = ["audit", "--confirm", golden_export("ceildiv", stock=True), "--trials", "1000000"]
     process = subprocess.Popen([*COMMAND, *arguments], env=os.environ | {"TMPDIR": str(tmp_path)})
-    while not list(tmp_path.glob("*/exchange.npz")) and process.poll() is None:
+    while not list(tmp_path.glob("*/repaired.onnx")) and process.poll() is None:
         time.sleep(0.05)
     process.terminate()
     assert process.wait(timeout=60) == 128 + signal.SIGTERM

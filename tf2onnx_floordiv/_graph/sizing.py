@@ -17,13 +17,15 @@ SIZE_INPUTS = {
 }
 
 
-def feeding(index: Index, sinks: Mapping[str, slice], others: Iterable[Value] = ()) -> set[Value]:
-    """The values whose contents, and not merely whose shapes, reach these operators' inputs or the others."""
+def feeding(
+    index: Index, sinks: Mapping[str, slice], others: Iterable[Value] = (), or_shapes: bool = False
+) -> set[Value]:
+    """The values whose contents, and on request whose shapes, reach these operators' inputs or the others."""
     found = set(others)
     for node in reversed(index.nodes):
         if node.op_type in sinks:
             found.update(node.inputs[sinks[node.op_type]])
-        if found.intersection(node.outputs) and node.op_type not in ("Shape", "Size"):
+        if found.intersection(node.outputs) and (or_shapes or node.op_type not in ("Shape", "Size")):
             found.update(node.inputs, (result for body in node.bodies for result in body.outputs))
     return found
 

@@ -8,6 +8,7 @@ import onnx
 
 from .._graph.external import gather_external
 from .._graph.index import Index, Value
+from .._graph.sizing import feeding
 from .runtime import Runtime
 from .signature import Array, Inputs
 
@@ -39,18 +40,12 @@ class Probes:
 
     def run_up_to(self, values: list[Value], feeds: Inputs, seconds: float) -> None:
         """Computes all of them, and reads only those from which no other follows."""
-        earlier = self._history([x for value in values if value.producer for x in value.producer.inputs])
+        operands = (x for value in values if value.producer for x in value.producer.inputs)
+        earlier = feeding(self._index, {}, operands, or_shapes=True)
         self.read((value for value in values if value not in earlier), feeds, seconds)
 
-    def _history(self, values: list[Value]) -> set[Value]:
-        needed = set(values)
-        for node in reversed(self._index.nodes):
-            if needed.intersection(node.outputs):
-                needed.update(node.inputs, (result for body in node.bodies for result in body.outputs))
-        return needed
-
     def _cut_after(self, wanted: list[Value]) -> onnx.ModelProto:
-        needed = self._history(wanted)
+        needed = feeding(self._index, {}, wanted, or_shapes=True)
         model, names = self._model, {value.name for value in needed}
         cut = onnx.ModelProto(ir_version=model.ir_version, opset_import=model.opset_import, functions=model.functions)
         names.update(value.name for value in model.graph.input)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -12,8 +12,6 @@ import threading
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-
-import numpy as np
 
 from .._about import Error, missing, summary
 from .._graph.index import Index, foreign_operators
@@ -34,7 +32,6 @@ class Runtime:
             raise Error(missing("onnxruntime"))
         self._folder = tempfile.TemporaryDirectory()
         self.scratch = Path(self._folder.name)
-        self._exchange = self.scratch / "exchange.npz"
         self._start()
         return self
 
@@ -54,18 +51,14 @@ class Runtime:
     def run(self, model: Path, feeds: Inputs, seconds: float, optimize: bool = True) -> list[Array]:
         """The model's outputs. It is known by its path, so a changed one needs a new path."""
         self._ask([str(model), optimize, None], _LOAD_SECONDS)
-        np.savez(self._exchange, *feeds.values())
-        self._ask([str(model), optimize, list(feeds)], seconds)
-        with np.load(self._exchange, allow_pickle=False) as arrays:
-            return list(arrays.values())
+        return self._ask([str(model), optimize, feeds], seconds)
 
     def _start(self) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, str(Path(__file__).with_name("worker.py")), str(self._exchange)],
+            [sys.executable, str(Path(__file__).with_name("worker.py"))],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            text=True,
             env={"ORT_DISABLE_TELEMETRY": "1", **os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
         )
 
@@ -73,24 +66,26 @@ class Runtime:
         with suppress(BrokenPipeError), self._process:
             self._process.kill()
 
-    def _ask(self, request: list[object], seconds: float) -> None:
+    def _ask(self, request: list[object], seconds: float) -> list[Array]:
         if self._process.poll() is not None:
             self._stop()
             self._start()
-        with suppress(BrokenPipeError):  # the missing reply reports it
-            print(json.dumps(request), file=self._process.stdin, flush=True)
+        assert self._process.stdin
         assert self._process.stdout
         watchdog = threading.Timer(seconds, self._process.kill)
         watchdog.daemon = True  # a signal may arrive before it can be cancelled
         watchdog.start()
         try:
-            reply = self._process.stdout.readline()
-            if not reply:
-                code = self._process.wait()
-                if watchdog.finished.wait(0.1):
-                    raise RuntimeFailure(f"ONNX Runtime gave no answer in {seconds:.0f} seconds")
-                raise RuntimeFailure(f"ONNX Runtime crashed ({signal.strsignal(-code) if code < 0 else code})")
+            pickle.dump(request, self._process.stdin)
+            self._process.stdin.flush()
+            reply: list[Array] | str = pickle.load(self._process.stdout)
+        except (BrokenPipeError, EOFError, pickle.UnpicklingError):
+            code = self._process.wait()
+            if watchdog.finished.wait(0.1):
+                raise RuntimeFailure(f"ONNX Runtime gave no answer in {seconds:.0f} seconds") from None
+            raise RuntimeFailure(f"ONNX Runtime crashed ({signal.strsignal(-code) if code < 0 else code})") from None
         finally:
             watchdog.cancel()
-        if (message := json.loads(reply)) is not None:
-            raise RuntimeFailure(f"ONNX Runtime failed: {summary(message)}")
+        if isinstance(reply, str):
+            raise RuntimeFailure(f"ONNX Runtime failed: {summary(reply)}")
+        return reply

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from .._trial.runtime import RuntimeFailure
 from .._trial.search import Rejected
 from .._trial.signature import Array
 from .alignment import align
+from .frozen import MEASURING
 from .pair import Outcome, Pair
 from .reference import NoOrigin
 from .stability import distance
@@ -45,12 +46,8 @@ class Decisions:
         """Adds to the outcome's mismatches, or gives them their cause or their explanation."""
         if outcome.failure or all(map(np.array_equal, outcome.expected, outcome.actual)):
             return
-        is_large = (
-            is_sampled
-            and self._pair.has_time_limit
-            and outcome.agrees
-            and sum(x.size for x in outcome.inputs.values()) > _SMALL_TRIAL
-        )
+        is_quiet = is_sampled and self._pair.has_time_limit and outcome.agrees
+        is_large = is_quiet and sum(x.size for x in outcome.inputs.values()) > _SMALL_TRIAL
         self._large_ones += is_large
         if self._has_steps and not (is_large and self._large_ones % _LARGE_ONE_IN != 1):
             with suppress(NoOrigin, Rejected, RuntimeFailure):  # then only the outputs count
@@ -68,8 +65,9 @@ class Decisions:
         read = self._tracer.probes.read(values, pair.feeds(outcome.inputs), pair.runtime_seconds, again=True)
 
         def differs(name: str, array: Array) -> bool:
-            wrong = align(array, actual[name]).wrong
-            return wrong == np.inf if name in steps and array.dtype.kind == "f" else bool(wrong)
+            if array.shape != actual[name].shape or (name in steps and array.dtype.kind == "f"):
+                return array.size != actual[name].size  # an optimizer may have dropped a Reshape
+            return bool(align(array, actual[name]).wrong)
 
         options = {name: [align(array, read[x]) for x in candidates[name]] for name, array in expected.items()}
         actual = {name: min(options[name], key=lambda option: option.wrong).array for name in expected}
@@ -80,18 +78,14 @@ class Decisions:
         again = {x: frozen.read([x], feeds | {y: operands[y] for y in operands if y != x})[x] for x in differing}
         unexplained = [name for name in differing if differs(name, again[name])]
         wrong = [name for name in unexplained if steps[name] and all(np.isfinite(x).all() for x in operands.values())]
+        outputs = frozen.output_spellings[0]
         try:
-            fed = feeds | ({name: differing[name] for name in wrong} or differing)
-            after = frozen.read([*frozen.output_spellings[0], *floats], fed)
+            after = frozen.read([*outputs, *floats], feeds | ({name: differing[name] for name in wrong} or differing))
         except (Rejected, ValueError):  # they have other shapes, which TensorFlow does not take there
             after = {}
         is_noise = not unexplained and after and not any(differs(name, after[name]) for name in floats)
-        for position, name in enumerate(frozen.output_spellings[0]):
-            ours, theirs, mismatch = (
-                outcome.expected[position],
-                outcome.actual[position],
-                outcome.mismatches.get(position),
-            )
+        for position, (name, ours, theirs) in enumerate(zip(outputs, outcome.expected, outcome.actual)):
+            mismatch = outcome.mismatches.get(position)
             if wrong and (changed := _if_nearer(ours, after.get(name, theirs), theirs)) is not None:
                 self._blame(outcome, position, changed, _BY_A_STEP, wrong)
             elif is_noise and mismatch and after[name].shape == theirs.shape and ours.dtype == theirs.dtype:
@@ -107,32 +101,21 @@ class Decisions:
     def _watched(self) -> tuple[dict[str, bool], list[str]]:
         """The last steps before each float or output, with whether all their float operands can be read; and those."""
         frozen, matching = self._tracer.frozen(), self._tracer.matching
-
-        def is_step(name: str) -> bool:
-            return bool(frozen.tensor(name).dtype.is_integer or frozen.tensor(name).dtype.is_bool)
-
-        def is_read(name: str) -> bool:
-            return name in matching.candidates and self._random.isdisjoint(matching.candidates[name])
-
-        def back_from(names: list[str], goes_on: Callable[[str], bool]) -> list[str]:
-            found = dict.fromkeys(names)
-            for name in (pending := list(found)):
-                pending += (new := [x for x in matching.operands(name) if x not in found] if goes_on(name) else [])
-                found.update(dict.fromkeys(new))
-            return [name for name in found if name not in matching.given]
-
-        outputs = [matching.original(name) for name in frozen.output_spellings[0]]
-        history = matching.history(outputs)
-        last = [*outputs, *(x for name in history if not is_step(name) for x in matching.operands(name))]
-        named = back_from(list(filter(is_step, last)), lambda name: is_step(name) and name not in matching.candidates)
-        sized = [name for name in history if frozen.tensor(name).op.type.startswith(_SIZED)]
-        steps, floats = {}, dict[str, None]()
-        for step in filter(is_read, [*filter(is_step, named), *sized]):
-            ops = back_from([step], lambda x, step=step: (x == step or is_step(x)) and not frozen.only_measures(x))  # type: ignore[misc]
-            read = [name for name in ops if name != step and not is_step(name)]
-            steps[step] = all(map(is_read, read)) and not any(map(frozen.has_body, ops))
-            floats.update(dict.fromkeys(filter(is_read, read)))
-        return steps, list(floats)
+        history = matching.history(outputs := [matching.original(name) for name in frozen.output_spellings[0]])
+        whole = {x for x in history if frozen.tensor(x).dtype.is_integer or frozen.tensor(x).dtype.is_bool}
+        inexact, measures = set(history) - whole, {x for x in whole if frozen.tensor(x).op.type in MEASURING}
+        readable = {name for name, values in matching.candidates.items() if self._random.isdisjoint(values)}
+        last = [*outputs, *(x for name in inexact for x in matching.operands(name))]
+        nameless = matching.history(last, inexact | readable)
+        ends = whole.intersection([*last, *(x for name in nameless for x in matching.operands(name))])
+        ends.update(name for name in history if frozen.tensor(name).op.type.startswith(_SIZED))
+        steps, floats = {}, set[str]()
+        for step in sorted(ends & readable):
+            cone = matching.history([step], (inexact - {step}) | measures)
+            read = inexact.intersection(x for name in cone for x in matching.operands(name))
+            steps[step] = read <= readable and not any(map(frozen.has_body, cone))
+            floats |= read & readable
+        return steps, sorted(floats)
 
 
 def _if_nearer(before: Array, after: Array, goal: Array) -> Array | None:

@@ -42,9 +42,6 @@ class Frozen(Reference):
     def has_body(self, name: str) -> bool:
         return any(attribute.type in ("func", "list(func)") for attribute in self.tensor(name).op.op_def.attr)
 
-    def only_measures(self, name: str) -> bool:
-        return self.tensor(name).op.type in MEASURING
-
     def run(self, arrays: Sequence[Array], seconds: float | None) -> list[Array]:
         return list(self.read(self.output_spellings[0], self.feeds(arrays), seconds).values())
 

@@ -10,6 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .._about import Error
+from .._graph.index import Index
+from .._lower.bounds import Bounds
+from .._lower.workaround import find_workarounds
 from .._trial.difference import Difference
 from .._trial.search import NotCompared, shrink
 from .._trial.signature import Axis, Inputs
@@ -31,11 +34,10 @@ class Failing(NamedTuple):
 class Judge:
     """Applies the excuses to each trial, and counts them."""
 
-    def __init__(
-        self, pair: Pair, excuses: Excuses, tracer: Tracer, decisions: Decisions, copies_workaround: bool
-    ) -> None:
-        """Starts with no excuses counted. It `copies_workaround` if the export holds a wrong form of that."""
-        self._pair, self._excuses, self._tracer, self._copies_workaround = pair, excuses, tracer, copies_workaround
+    def __init__(self, pair: Pair, index: Index, excuses: Excuses, tracer: Tracer, decisions: Decisions) -> None:
+        self._pair, self._excuses, self._tracer = pair, excuses, tracer
+        found = find_workarounds(index, Bounds(index)) if any(node.op_type == "Abs" for node in index.nodes) else ()
+        self._copies_workaround = any(x.has_its_condition and not x.is_right for x in found)
         self._decisions, self._compared = decisions, set(pair.random)
         self.excused = Counter[str]()  # inputs, by excuse
         self._uncompared = Counter[int]()  # trials that ran, by the output that was all excused
@@ -56,9 +58,7 @@ class Judge:
             return Failing(outcome, None)
         self._decisions.weigh(outcome)
         used: set[str] = set()
-        compared = {
-            i: not np.isnan(x).all() if x.dtype.kind in "fc" else bool(x.size) for i, x in enumerate(outcome.expected)
-        }
+        compared = {i: bool((x == x).any()) for i, x in enumerate(outcome.expected)}  # has an element that is no NaN
         for position, mismatch in outcome.mismatches.items():
             compared[position] = self._excuse(outcome, position, used)
             if mismatch.wrong.any():
@@ -75,11 +75,9 @@ class Judge:
         """Raises Error if no trial has compared some output, or if most have excused all of it."""
         excused = {position: count for position, count in self._uncompared.items() if count * 2 > ran}
         for position in (*excused, *self._only_nan - self._compared):
-            what = (
-                f"was excused in {excused[position]} of {ran} trials" if position in excused else "was NaN every time"
-            )
+            what = f"excused in {excused[position]} of {ran} trials" if position in excused else "NaN every time"
             advice = "steer the inputs with {shapes} and {ranges}, or give real ones with {inputs}"
-            raise Error(f"all of output {self._pair.output_names[position]!r} {what}", advice=advice)
+            raise Error(f"all of output {self._pair.output_names[position]!r} was {what}", advice=advice)
 
     def report(self, first: Failing, open_axes: Mapping[Axis, int]) -> Difference:
         """The difference on the smallest input that fails for the same reason, with its origin."""

@@ -20,6 +20,7 @@ class Matching:
 
     def __init__(self, frozen: Frozen, index: Index, outputs: dict[str, Value]) -> None:
         self._frozen = frozen
+        self._order = {tensor.name: i for i, tensor in enumerate(x for op in frozen.ops for x in op.outputs)}
         self._inputs = set(frozen.input_spellings[0])
         self.given = set(self._inputs)  # the model's inputs, and its constants
         self._inner: set[Any] = set()  # ops that cannot be read, in a TensorFlow 1 loop or branch
@@ -69,7 +70,7 @@ class Matching:
             if name not in found and name not in stop_at and name not in self.given:
                 found.add(name)
                 pending += self.operands(name)
-        return [tensor.name for op in self._frozen.ops for tensor in op.outputs if tensor.name in found]
+        return sorted(found, key=self._order.__getitem__)
 
     def _named(self, index: Index) -> Iterator[tuple[str, Value]]:
         """Each tensor with its value: the one that has its name, or else its node's name."""

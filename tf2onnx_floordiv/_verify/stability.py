@@ -50,19 +50,13 @@ def distance(expected: Array, other: Array) -> Array:
 
 
 def _nudged_answers(pair: Pair, position: int, inputs: Inputs, share: float, with_integers: bool) -> Iterator[Array]:
-    for nudged in _nudged(inputs, share, with_integers):
-        with suppress(Rejected):
-            yield pair.expected(nudged)[position]
-
-
-def _nudged(inputs: Inputs, share: float, with_integers: bool) -> Iterator[Inputs]:
-    """Copies that differ by rounding noise. Zeros stay, and integers too large for a float32 move as one."""
+    """On inputs that differ by rounding noise. Zeros stay, and integers too large for a float32 move as one."""
     floats = [name for name, array in inputs.items() if array.dtype.kind == "f"]
     large = [name for name, x in inputs.items() if with_integers and x.dtype.kind in "iu" and _is_large(x).any()]
     step = int(share * max((magnitude(inputs[name].astype(float)) for name in large), default=0))
     random = np.random.default_rng(0)
     for _ in range(_DRAWS if floats else bool(large)):
-        noise = {name: _signed_sizes(random, inputs[name].shape) for name in floats}
+        noise = {x: random.choice([-1, 1], inputs[x].shape) * random.uniform(0.5, 1, inputs[x].shape) for x in floats}
         for sign in (1, -1):
             nudged = dict(inputs)
             for name in floats:
@@ -71,11 +65,8 @@ def _nudged(inputs: Inputs, share: float, with_integers: bool) -> Iterator[Input
             for name in large:
                 array = inputs[name]
                 nudged[name] = np.where(_is_large(array), array + np.array(sign * step).astype(array.dtype), array)
-            yield nudged
-
-
-def _signed_sizes(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
-    return np.asarray(random.choice([-1, 1], shape) * random.uniform(0.5, 1, shape))
+            with suppress(Rejected):
+                yield pair.expected(nudged)[position]
 
 
 def _is_large(array: Array) -> Array:

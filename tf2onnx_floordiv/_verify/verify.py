@@ -20,8 +20,6 @@ from .._graph.external import data_files, gather_external
 from .._graph.files import StrPath, opset_of, read_model, stamp_of
 from .._graph.index import Index
 from .._graph.sizing import reached
-from .._lower.bounds import Bounds
-from .._lower.workaround import find_workarounds
 from .._trial import progress
 from .._trial.axes import Size, span_of
 from .._trial.difference import Difference
@@ -124,12 +122,10 @@ def _search(pair: Pair, model: onnx.ModelProto, index: Index, tracer: Tracer, st
     outputs, random = [index.main.outputs[position] for position in pair.output_positions], reached(index, _RANDOM)
     pair.has_time_limit, random = made_up, random if random and tracer.may_be_random() else set()
     pair.random = {position for position, output in enumerate(outputs) if output in random}
-    pair.precisions = {
-        i: tracer.precision(i) for i, output in enumerate(outputs) if output.dtype == onnx.TensorProto.DOUBLE
-    }
+    pair.precisions = {i: tracer.precision(i) for i, x in enumerate(outputs) if x.dtype == onnx.TensorProto.DOUBLE}
     decisions = Decisions(pair, index, tracer, random, _mended(model, pair))
     excuses = Excuses(pair, index, tracer, made_up, set(pair.feed_names).difference(steering.ranges) if made_up else ())
-    judge, tally = Judge(pair, excuses, tracer, decisions, _copies_workaround(index)), Trials(steering, "TensorFlow")
+    judge, tally = Judge(pair, index, excuses, tracer, decisions), Trials(steering, "TensorFlow")
     # Of a size of 0, a transposed convolution may make a negative one, on which TensorFlow aborts the process.
     may_abort = any(node.op_type == "ConvTranspose" for node in index.nodes)
     hints = replace(Hints.of(index, pair.feed_names), may_be_empty=pair.reference.takes_empty_inputs and not may_abort)
@@ -147,9 +143,8 @@ def _search(pair: Pair, model: onnx.ModelProto, index: Index, tracer: Tracer, st
     if difference and tracer.workarounds:
         where = tracer.workarounds.names[0]
         notes.append(f"node {where!r} is the known workaround, which is wrong in TensorFlow: write a // b in its place")
-    return VerifyReport(
-        tally.ran, tally.skipped, stamp_of(model), difference, tuple(f"note: {x}" for x in notes), excused
-    )
+    listed = tuple(f"note: {note}" for note in notes)
+    return VerifyReport(tally.ran, tally.skipped, stamp_of(model), difference, listed, excused)
 
 
 def _mended(model: onnx.ModelProto, pair: Pair) -> Path | None:
@@ -166,13 +161,5 @@ def _require_open_axes(pair: Pair, steering: Steering) -> None:
         shape = spec.shape or ()
         sizes = zip(source.shape or [None] * len(shape), shape, steering.shapes.get(spec.name, [None] * len(shape)))
         if any(theirs is None and ours is not None and not span_of(wish).is_fixed for theirs, ours, wish in sizes):
-            cause = (
-                f"input {spec.name!r} has open sizes in TensorFlow, and the ONNX model takes only {show_shape(shape)}"
-            )
+            cause = f"input {spec.name!r} has open sizes in TensorFlow, and the export takes only {show_shape(shape)}"
             raise Error(cause, advice="export it with open sizes, or say that you want these with {shapes}")
-
-
-def _copies_workaround(index: Index) -> bool:
-    if not any(node.op_type == "Abs" for node in index.nodes):
-        return False
-    return any(found.has_its_condition and not found.is_right for found in find_workarounds(index, Bounds(index)))
