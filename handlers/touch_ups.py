@@ -38,8 +38,9 @@ def _bilinear(ctx: Any, node: Any, convert: Convert) -> None:
     if (ctx.get_dtype(node.input[0]), ctx.get_shape(node.input[0])) != (TensorProto.FLOAT, shape):
         cast_input(ctx, node, TensorProto.FLOAT, shape)
     convert()
-    scales = ctx.get_node_by_output(node.output[0]).inputs[0].inputs[-1]
-    if shape and size and scales.is_const():
+    resize = ctx.get_node_by_output(node.output[0]).inputs[0]
+    if shape and size and (scales := resize.inputs[-1]).is_const():
+        ctx.set_shape(resize.output[0], [shape[0], shape[3], *size])
         exact, rounded = np.divide([1, 1, *size], [1, 1, *shape[1:3]]), scales.get_tensor_value(as_list=False)
         scales.set_tensor_value(np.where(rounded < exact, np.nextafter(rounded, np.float32(np.inf)), rounded))
 

@@ -111,9 +111,9 @@ CASES = {
 }
 
 
-def is_right(model, inputs, expected):
+def is_right(model, inputs, expected, atol=2e-3):
     actual = run(model, inputs)
-    return all(x.shape == y.shape and np.allclose(x, y, 1e-6, 2e-3, equal_nan=True) for x, y in zip(actual, expected))
+    return all(x.shape == y.shape and np.allclose(x, y, 1e-6, atol, equal_nan=True) for x, y in zip(actual, expected))
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -132,6 +132,16 @@ def test_ours_is_right_and_stocks_is_not(name):
     assert not is_right(stock, inputs, expected) or any(
         x.dtype.kind != "f" and (x != y).any() for x, y in zip(actual, expected)
     )
+
+
+def test_fixed_images_get_the_size_that_was_asked_for():
+    sizes = RANDOM.integers(1, 400, (40, 2)).tolist()
+    images = [numbers(1, 375, 37, 2), numbers(1, 1080, 41, 1)]
+
+    def function(*x):
+        return [tf.image.resize(image, size) + 1 for image in x for size in sizes]
+
+    assert is_right(export(function, *map(fixed, images)), images, in_tensorflow(function, *images), 5e-3)
 
 
 def test_weights_that_two_convolutions_share_are_not_scaled_for_one():
