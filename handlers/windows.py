@@ -25,6 +25,14 @@ def short_windows(ctx: Any, node: Any) -> list[tuple[int, int, int]]:
     return [(axis, n, strides[axis]) for axis, n in zip(axes, windows) if is_open and 0 < n < strides[axis] - slack]
 
 
+def has_two_answers(ctx: Any, pool: Any) -> bool:
+    """Whether SAME padding may fall below -1. In 3D, TensorFlow then shifts the windows, unless it uses oneDNN."""
+    windows, strides = pool.get_attr_value("ksize"), pool.get_attr_value("strides")
+    sizes = ctx.get_shape(pool.input[0]) or [-1] * len(strides)
+    last = (stride if size < 0 else (size - 1) % stride + 1 for size, stride in zip(sizes, strides))
+    return pool.get_attr_value("padding") == b"SAME" and any(n > window + 1 for n, window in zip(last, windows))
+
+
 def windowed(ctx: Any, node: Any, convert: Callable[[], None]) -> None:
     """Cuts off what lies past the last window, and pools integers in a float that holds them."""
     shape, code = ctx.get_shape(node.input[0]), ctx.get_dtype(node.input[0])

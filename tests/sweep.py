@@ -118,7 +118,7 @@ def chain(seed, first, length):
     from sweep_chains import draw
 
     def agrees_in_scale(actual, expected):
-        scale = 1 if expected.dtype.kind != "f" else max(1, abs(expected).max())
+        scale = 1 if expected.dtype.kind != "f" else abs(expected).max(initial=1)
         return (
             actual.shape == expected.shape
             and actual.dtype == expected.dtype

@@ -77,6 +77,7 @@ REFUSED = {
         "DepthwiseConv2dNative at 'depthwise': its",
     ),
     "complex numbers": (lambda x: tf.cast(x, tf.complex64) * 2j, [X], {}, "unsupported type tensor(complex64)"),
+    "a sparse 3D pool": (lambda x: tf.nn.avg_pool3d(x, 1, 4, "SAME"), [np.ones([1] * 5, f32)], {}, "VALID padding"),
     "four bits": (lambda x: tf.quantization.quantize_and_dequantize_v2(x, 0, 1, num_bits=4), [X], {}, "QuantizeAnd"),
 }
 
