@@ -157,7 +157,8 @@ def test_the_advice_of_convert_works_when_followed(tmp_path, monkeypatch):
     assert (code, "give real ones with --verify-inputs" in out, (tmp_path / "model.onnx").exists()) == (1, True, False)
     assert cli(*arguments, "--verify_inputs", tmp_path / "real.npz")[0] == 0
     assert cli(*arguments, "--range", "a=-9,0", "--range", "b=1,9", "--signature-def", "serving_default")[0] == 0
-    assert_refused(cli(*arguments, "--shape", "a=9999999999"), "--verify-inputs")
+    code, _, message = cli(*arguments, "--shape", "a=9999999999")
+    assert (code, message.endswith("or give --verify-inputs\n")) == (2, True)
 
 
 def test_no_export_holds_the_folder_of_its_source():
