@@ -108,7 +108,9 @@ def runs_of(op: Tape, x: Term) -> Runs:
     is_first = op("Not", op("Equal", x, previous))
     starts, length = (op.cast(n, INT32) for n in (places_of(op, is_first), op("Shape", x)))
     numbers = op("Sub", op("CumSum", op.cast(is_first, INT32), sizes(op, 0)), op.constant(1, INT32))
-    offsets = op("Sub", count_up_to(op, op.cast(size_of(op, x, 0), INT32)), op("Gather", starts, numbers))
+    # No Range: inside a Loop, the WebGPU provider misreads an int32 limit.
+    places = op("Sub", op("CumSum", op.cast(op("Equal", x, x), INT32), sizes(op, 0)), op.constant(1, INT32))
+    offsets = op("Sub", places, op("Gather", starts, numbers))
     return Runs(starts, concat(op, cut(op, starts, 1), length), numbers, offsets)
 
 

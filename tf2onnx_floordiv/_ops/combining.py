@@ -83,7 +83,8 @@ def _round(op: Tape, op_type: str, dtype: DType, ids: Term, rows: Term) -> tuple
         return op("Gather", rows, op("Where", op("Less", cells, ends), cells, op.constant(-1, INT32)))
 
     if reducer:
-        cells = op("Add", op.along("Unsqueeze", firsts, 1), count_up_to(op, width))
+        steps = op.cast(count_up_to(op, op.cast(width, INT64)), INT32)  # in int64 for WebGPU: see runs_of
+        cells = op("Add", op.along("Unsqueeze", firsts, 1), steps)
         combined = reduce(op, reducer, rows_at(cells, op.along("Unsqueeze", ends, 1)), 1)
     else:
         seconds = rows_at(op("Add", firsts, op.constant(1, INT32)), ends)
