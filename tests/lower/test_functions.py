@@ -112,8 +112,7 @@ def test_stocks_resize_stays_for_a_power_of_two(size, stays):
 
 @pytest.mark.parametrize("mode", MODES, ids=str)
 def test_bicubic(mode):
-    cases = resizings() if ORT_VERSION > (1, 14) else resizings()[:-1]  # a stated limit: the empty batch
-    assert_close(lambda x, size: tf.compat.v1.image.resize_bicubic(x, size, **mode), *cases, atol=4e-4)
+    assert_close(lambda x, size: tf.compat.v1.image.resize_bicubic(x, size, **mode), *resizings(), atol=4e-4)
     x = RANDOM.integers(256, size=(1, 4, 2, 3), dtype=np.uint8)
     fixed = [tf.TensorSpec(x.shape, x.dtype)]
     assert_close(lambda x: tf.compat.v1.image.resize_bicubic(x, [3, 7], **mode), [x], specs=fixed, atol=4e-4)

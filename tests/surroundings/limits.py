@@ -9,8 +9,9 @@ def lacks_a_kernel(op, dtype):
     """Whether ONNX Runtime cannot run this at all, in stock's export either."""
     if "Backprop" in op:
         return dtype.name not in ("float16", "float32")
-    broken_in_1_14 = ("Selu float16", "WrittenRows object", "MatMul float64")
-    return ORT_VERSION <= (1, 14) and re.sub(r"^Batch|V\d$", "", op) + f" {dtype}" in broken_in_1_14
+    if ("MatMul" in op and dtype.name == "float64") or (op, dtype.name) == ("WrittenRows", "object"):
+        return ORT_VERSION <= (1, 18)
+    return ORT_VERSION <= (1, 14) and (op, dtype.name) == ("Selu", "float16")
 
 
 def is_stated_limit(setting, outcome):
@@ -23,8 +24,6 @@ def is_stated_limit(setting, outcome):
         return True
     if ORT_VERSION <= (1, 18) and setting.extent == "empty" and op == "TopKV2":
         return "terminated abruptly" in outcome
-    if op == "ResizeBicubic" and setting.extent == "empty" and ORT_VERSION <= (1, 14):
-        return "cannot broadcast" in outcome
     if lacks_a_kernel(op, dtype):
         return outcome.startswith("fails")
     is_long_sum = setting.extent == "large" and ("Segment" in op or "Scatter" in op)

@@ -1,5 +1,6 @@
 """Inlines a model's local functions, so that the divisions in them can be judged where they are called."""
 
+import graphlib
 import importlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,8 +19,12 @@ def inline_functions(model: onnx.ModelProto, path: Path) -> None:
         return
     for node in (node for function in model.functions for node in _nodes_in(function.node)):
         node.name += _END_OF_NAME
+    calls = {(f.domain, f.name): {(x.domain, x.op_type) for x in _nodes_in(f.node)} for f in model.functions}
     try:
+        graphlib.TopologicalSorter(calls).prepare()  # older inliners die on a circle
         model.CopyFrom(importlib.import_module("onnx.inliner").inline_local_functions(model))
+    except graphlib.CycleError:
+        raise Error(f"a local function of {path} calls itself, which ONNX does not allow") from None
     except ModuleNotFoundError:
         raise Error(f"{path} divides in a local function, and reading those takes onnx 1.15 or newer") from None
     except (RuntimeError, onnx.checker.ValidationError) as error:
