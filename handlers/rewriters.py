@@ -8,6 +8,7 @@ from onnx import TensorProto
 
 from .conversion import conversion_of
 from .nodes import constant
+from .quantizing import hold_narrow_ranges
 from .suiting import has_fixed_padding
 
 _SEQUENCE_RANK = 3
@@ -23,6 +24,8 @@ def run_guarded(stock: Callable[..., None], g: Any, rewriters: list[Any], *args:
             return rewrite
 
         def rewrite_guarded(graph: Any, nodes: list[Any]) -> Any:
+            if root == "QuantizeAndDequantizeV2":
+                hold_narrow_ranges(graph)
             token = _running.set((graph, guard))
             try:
                 return rewrite(graph, nodes)
@@ -98,12 +101,25 @@ def _adds_a_bias_to_all(g: Any, match: Any) -> bool:
     return is_alike and (conv.type == "Conv2D" or has_fixed_padding(g, conv))
 
 
+def _is_dilated_convolution(g: Any, match: Any) -> bool:
+    """It fails half-way on an unknown rank, and changes the convolution for all its readers."""
+    conv, ends = (
+        match.get_op("conv"),
+        (match.get_op("space_to_batch").input[0], match.get_op("batch_to_space").output[0]),
+    )
+    steps = {step for name in ("strides", "dilations") for step in conv.get_attr_value(name, ())}
+    inner = list(filter(None, map(match.get_op, ("conv", "expand", "squeeze"))))
+    is_private = all(len(g.find_output_consumers(node.output[0])) == 1 for node in inner)
+    return steps == {1} and is_private and (len(inner) == 1 or all(map(g.get_rank, ends)))
+
+
 # By rewriter: the op that switches the guard off when it is skipped, and the guard.
 _GUARDS: dict[str, tuple[str, Optional[Guard]]] = {
     "rewrite_flatten": ("Reshape", _flattens_its_own_batch),
     "rewrite_dropout": ("RandomUniform", _never),  # ONNX's Dropout drops nothing at inference
     "rewrite_random_normal": ("RandomStandardNormal", _never),  # it takes no seed for the seed 0
     "rewrite_quantize_and_dequantize": ("QuantizeAndDequantizeV2", _has_eight_bits),
+    "rewrite_conv_dilations": ("SpaceToBatchND", _is_dilated_convolution),
     "rewrite_thresholded_relu": ("Greater", _keeps_what_is_above),
     "rewrite_leakyrelu": ("Maximum", lambda g, match: _is_float_scalar(match.get_op("alpha"))),
     "rewrite_conv2d_with_pad": ("Pad", lambda g, match: match.get_op("conv").get_attr_value("padding") == b"VALID"),

@@ -7,7 +7,7 @@ from typing import Any, Callable
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
-from . import arrays, windows
+from . import arrays, quantizing, windows
 from .nodes import cast_input, constant
 from .optimizers import flag_if_lossy
 from .ranks import has_sure_shapes
@@ -85,22 +85,6 @@ def _random(ctx: Any, node: Any, convert: Convert) -> None:
         node.set_attr("seed", float(seeds[1]))
 
 
-def _fake_quant(ctx: Any, node: Any, convert: Convert) -> None:
-    """Moves the ends as TensorFlow does, so that 0 is a step. tf2onnx rounds that zero point otherwise."""
-    has_operands = len(node.input) > 1
-    ends = [constant(node, i) for i in (1, 2)] if has_operands else [node.get_attr_value(x) for x in ("min", "max")]
-    if all(isinstance(end, float) for end in ends):
-        (low, high), least = np.array(ends, np.float32), node.get_attr_value("narrow_range")
-        most = 2 ** node.get_attr_value("num_bits") - 1
-        scale = (high - low) / np.float32(most - least)
-        zero_point = int(np.clip(np.floor(np.float32(least) - low / scale + np.float64(0.5)), least, most))
-        node.type = "FakeQuantWithMinMaxArgs"
-        ctx.replace_inputs(node, node.input[:1])
-        node.set_attr("min", float(scale) * (least - zero_point))
-        node.set_attr("max", float(scale) * (most - zero_point))
-    convert()
-
-
 def _combined_suppression(ctx: Any, node: Any, convert: Convert) -> None:
     """tf2onnx sorts the scores among zeros for the empty places, which pushes negative ones out. They get -inf."""
     threshold, before = constant(node, 5), {other.name for other in ctx.get_nodes()}
@@ -121,7 +105,7 @@ TOUCH_UPS: dict[str, Callable[[Any, Any, Convert], None]] = {
     **dict.fromkeys(("MaxPool", "MaxPoolV2", "MaxPool3D"), windows.windowed),
     **dict.fromkeys(("While", "StatelessWhile"), arrays.loop),
     "TensorListStack": arrays.stack,
-    **dict.fromkeys(("FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars"), _fake_quant),
+    **dict.fromkeys(("FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars"), quantizing.fake_quant),
     "CombinedNonMaxSuppression": _combined_suppression,
     "ResizeNearestNeighbor": _nearest,
     "ResizeBilinear": _bilinear,

@@ -57,6 +57,15 @@ def sharing_weights(x):
     return tf.nn.relu(tf.nn.conv2d(x, kernel, 1, "SAME") * [2.0, 3.0]), tf.nn.relu(tf.nn.conv2d(-x, kernel, 1, "SAME"))
 
 
+def in_blocks(x, stride):
+    inner = tf.nn.conv2d(tf.space_to_batch(x, [2, 2], [[0, 0]] * 2), KERNEL, stride, "VALID")
+    return tf.batch_to_space(inner, [2, 2], [[0, 0]] * 2), *[-inner] * (stride == 1)
+
+
+def narrow(x, low, high, **axis):
+    return tf.quantization.quantize_and_dequantize_v2(x, low, high, range_given=True, narrow_range=True, **axis)
+
+
 # The function, its inputs, how they are declared if not with open sizes, and the opset.
 CASES = {
     "a photo resized": (lambda x: tf.image.resize(x, [224, 224]), [PHOTO], [fixed(PHOTO)], 15),
@@ -67,6 +76,10 @@ CASES = {
     "two reshapes": (attended, [numbers(2, 4, 3)], [tf.TensorSpec([None, None, 3])], 15),
     "capitals": (lambda w, v: tf.einsum("bTt,btd->bTd", w, v), [numbers(1, 2, 2), numbers(1, 2, 3)], None, 15),
     "one diagonal": (tf.linalg.diag, [numbers(1, 3)], [tf.TensorSpec([None, 3])], 15),
+    "blocks with a stride": (lambda x: in_blocks(x, 2), [numbers(1, 12, 12, 2)], [tf.TensorSpec([1, 12, 12, 2])], 15),
+    "blocks read twice": (lambda x: in_blocks(x, 1), [numbers(1, 8, 8, 2)], [tf.TensorSpec([1, 8, 8, 2])], 15),
+    "a narrow range": (lambda x: narrow(x, -1.0, 2.0), [f32([-9, -2, 0.3, 9])], None, 15),
+    "one for each row": (lambda x: narrow(x, [-1.0, -4], [2.0, 1], axis=0), [f32([[-9, 9, 0.3]] * 2)], None, 15),
     "padded twice": (dilated, [numbers(1, 6, 6, 2)], [tf.TensorSpec([None, 6, 6, 2])], 15),
     "a square": (lambda x: tf.square(tf.transpose(x, [2, 0, 1])), [numbers(2, 1, 3)], [tf.TensorSpec([2, 1, 3])], 15),
     "a higher rank": (
