@@ -1,4 +1,4 @@
-"""`python -m benchmarks [kernels] [models] [operations] [memory] [divisions] [files]` prints the tables of the docs."""
+"""`python -m benchmarks [PART ...]` prints the tables of the docs. `generation` runs only if it is named."""
 
 import os
 import sys
@@ -6,5 +6,5 @@ from importlib import import_module
 
 if __name__ == "__main__":
     os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", ORT_DISABLE_TELEMETRY="1")
-    for part in sys.argv[1:] or ["kernels", "models", "operations", "memory", "divisions", "files"]:
+    for part in sys.argv[1:] or ["kernels", "models", "operations", "audio", "memory", "divisions", "files"]:
         import_module(f"benchmarks.{part}").main()

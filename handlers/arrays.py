@@ -12,16 +12,16 @@ _PLACED, _LEAST_OPSET = "ExactWrittenRows", 11
 
 def loop(ctx: Any, node: Any, convert: Callable[[], None]) -> None:
     """Has the Loop also list the index of each write that may be out of order."""
-    arrays = []
-    for position, write in unordered_writes(ctx, node) if ctx.opset >= _LEAST_OPSET else ():
+    arrays, early = [], _take_early_writes(ctx, node) if ctx.opset >= _LEAST_OPSET else {}
+    for position, write in unordered_writes(ctx, node, early) if ctx.opset >= _LEAST_OPSET else ():
         if node.inputs[position].type == "TensorListReserve" and write.inputs[2].type != "RaggedTensorToVariant":
             readers = [
                 (x, x.input.index(node.output[position])) for x in ctx.find_output_consumers(node.output[position])
             ]
             size = ctx.make_node("Identity", node.inputs[position].input[1:]).output[0]
-            arrays += [(write.graph, write.input[1], size, readers)] * bool(readers)
+            arrays += [(write.graph, write.input[1], size, readers, early.get(position, []))] * bool(readers)
     convert()
-    for body, index, size, readers in arrays:
+    for body, index, size, readers, first in arrays:
         listed = body.make_node("Cast", [index], {"to": TensorProto.INT64}, shapes=[[]], dtypes=[TensorProto.INT64])
         body.outputs.append(listed.output[0])
         stacked = readers[0][0].input[readers[0][1]]
@@ -29,9 +29,25 @@ def loop(ctx: Any, node: Any, convert: Callable[[], None]) -> None:
         converted.output = [*converted.output, places]
         ctx.set_dtype(places, TensorProto.INT64)
         ctx.set_shape(places, [-1])
-        placed = add_mark(ctx, _PLACED, node, [stacked, places, size], ctx.get_shape(stacked))
+        placed = add_mark(ctx, _PLACED, node, [stacked, places, size, *first], ctx.get_shape(stacked))
         for reader, position in readers:
             ctx.replace_input(reader, stacked, placed.output[0], position)
+
+
+def _take_early_writes(ctx: Any, loop: Any) -> dict[int, list[str]]:
+    """Hands the loop each list as it was made. By position, returns the index and the row of each write before it."""
+    early: dict[int, list[str]] = {}
+    for position, name in enumerate(loop.input.copy()):
+        writes = [source(loop, position)]
+        while writes[-1] is not None and writes[-1].type == "TensorListSetItem":
+            writes.append(source(writes[-1], 0))
+        made = writes.pop()
+        if writes and made.type == "TensorListReserve":
+            early[position] = [operand for write in reversed(writes) for operand in write.input[1:]]
+            ctx.replace_input(loop, name, made.output[0], position)
+            for write in writes:  # a loop around this one would take it for its own
+                write.type = "Identity"
+    return early
 
 
 def stack(ctx: Any, node: Any, convert: Callable[[], None]) -> None:

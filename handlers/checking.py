@@ -10,11 +10,21 @@ from .._graph.validity import InvalidNodeError, inferred_outputs
 from .._ops import BY_MARK
 from .conversion import Conversion
 from .faults import Fault
+from .state import SAMPLING, SEEDED
 
 _DECORATION = re.compile(r"(_raw_output___\d+|/exact_.*|__\d+|_loop)+$")
 _LEFT = "tf2onnx has no ONNX form for it at opset {}, so no runtime would load the file"
 _REPLACE = "compute it outside the model, try a later --opset, or give a handler in custom_op_handlers"
-_HASHING = "hash outside the model, or pass --extra_opset ai.onnx.contrib:1, which needs onnxruntime-extensions"
+_EXTENSIONS = "or pass --extra_opset ai.onnx.contrib:1, which needs onnxruntime-extensions"
+# By a pattern in the op's name.
+_CURES = {
+    "Hash(?!Table)": f"hash outside the model and feed the numbers, {_EXTENSIONS}",
+    "^String|Regex|Unicode|Tokeniz": f"split the text outside the model and feed the ids, {_EXTENSIONS}",
+    "^Decode(Image|Jpeg|AndCropJpeg|Png|Gif|Bmp|WebP)": "decode the image outside the model, and feed its pixels",
+    "^(Cholesky|Qr|Svd|Lu|Eig|SelfAdjointEig|(Log)?Matrix(Det|Inv|Solve|Tri))": (
+        "end the model before it and compute it in NumPy, or if the matrix is fixed make the result a constant"
+    ),
+}
 _REWRITE = "write this step with other ops or types, or try another --opset"
 
 
@@ -22,8 +32,9 @@ def left_ops(op_types: list[tuple[str, str]], opset: int, conversion: Conversion
     """The faults of these types and names of nodes, which ONNX lacks."""
     for op_type, name in () if conversion.allows_left_ops else op_types:
         if op_type not in BY_MARK and op_type not in conversion.users_ops:
-            cure = _HASHING if "Hash" in op_type and "Table" not in op_type else _REPLACE
-            yield Fault(op_type, _DECORATION.sub("", name), _LEFT.format(opset), cure)
+            cure = next((cure for pattern, cure in _CURES.items() if re.search(pattern, op_type)), _REPLACE)
+            reason = SAMPLING if SEEDED.search(op_type) else (_LEFT.format(opset), cure)
+            yield Fault(op_type, _DECORATION.sub("", name), *reason)
 
 
 def faults_in(index: Index, conversion: Conversion) -> list[Fault]:

@@ -32,13 +32,16 @@ class Conversion:
     allows_left_ops: bool
     tf_ops: dict[str, str]  # by the name of its node
     outputs: list[Output]
+    graphs: list[Any] = field(default_factory=list)  # all of the model's, until the first is converted
     users_ops: set[str] = field(default_factory=set)  # those with a handler that is not tf2onnx's
+    blameless: set[str] = field(default_factory=set)  # nodes that fail only because of another's fault
     replaced: Counter[str] = field(default_factory=Counter)
     # By Graph, with those of the functions that it calls. A function that a rewriter has made needless is no fault.
     faults: defaultdict[str, list[Fault]] = field(default_factory=lambda: defaultdict(list))
     loop_bodies: dict[str, Any] = field(default_factory=dict)  # by function: see loops.py
 
     def begin(self, graphs: list[Any]) -> None:
+        self.graphs = graphs
         for graph in graphs:
             setattr(graph, _ATTRIBUTE, self)
 

@@ -10,12 +10,14 @@ from .._emit.registry import MIN_OPSET
 from .._graph.index import is_foreign
 from .._plain_errors import plain_errors
 from .._switch import enabled, is_strict, skipped_ops
+from . import keras_3
 from .captures import take_frozen
 from .checking import left_ops
 from .conversion import Conversion, Output, log
 from .faults import refuse
 from .ranks import shapeless_inputs
 
+_APIS = ("tf2onnx.convert", keras_3.__name__)
 _KNOWN_DOMAINS = ("", "ai.onnx.ml", "com.microsoft", "ai.onnx.contrib", NAME, NAME.replace("_", "-"))
 
 
@@ -43,7 +45,7 @@ def convert(stock: Callable[..., Any], main: Any, functions: list[Any], *args: A
         if any(fault.op not in conversion.skipped for fault in faults):
             nodes = (node for graph in graphs for node in graph.get_nodes() if not node.need_skip())
             left = [(x.type, x.name) for x in nodes if x.name in tf_ops and is_foreign(x.type, main.opset)]
-            refuse([*faults, *left_ops(left, main.opset, conversion)], conversion.skipped)
+            refuse([*faults, *left_ops(left, main.opset, conversion)], conversion.skipped, conversion.blameless)
     log(conversion)
     return converted
 
@@ -51,7 +53,7 @@ def convert(stock: Callable[..., Any], main: Any, functions: list[Any], *args: A
 def _is_in_python_api() -> bool:
     """Whether from_function or one of its kin is under way. They set continue_on_error without being asked to."""
     callers = ((frame.f_globals.get("__name__"), frame.f_code.co_name) for frame, _ in traceback.walk_stack(None))
-    return any(module == "tf2onnx.convert" and name.lstrip("_").startswith("from_") for module, name in callers)
+    return any(module in _APIS and name.lstrip("_").startswith("from_") for module, name in callers)
 
 
 def _outputs(main: Any, options: dict[str, Any]) -> Iterator[Output]:

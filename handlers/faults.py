@@ -19,10 +19,10 @@ class Fault(NamedTuple):
     cure: str
 
 
-def refuse(faults: Iterable[Fault], skipped: Collection[str]) -> None:
+def refuse(faults: Iterable[Fault], skipped: Collection[str], blameless: Collection[str]) -> None:
     """Raises one Error that lists all those of ops that are not skipped, if there are any."""
     groups: defaultdict[tuple[str, str, str], dict[str, None]] = defaultdict(dict)
-    for fault in sorted(fault for fault in faults if fault.op not in skipped):
+    for fault in sorted(fault for fault in faults if fault.op not in skipped and fault.node not in blameless):
         groups[fault.op, fault.problem, fault.cure][repr(fault.node)] = None
     if not groups:
         return

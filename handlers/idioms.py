@@ -8,11 +8,9 @@ from onnx import TensorProto
 
 from .._emit.registry import Operation
 from .._ops import BY_MARK
-from .._ops.spectra import has_recipe
 from .nodes import constant, source
 
 _SIGN_MASK = -(2**31)
-_RFFT_PARTS = {"Real": "ExactRfftReal", "Imag": "ExactRfftImag", "ComplexAbs": "ExactRfftAbs"}
 
 
 class Idiom(NamedTuple):
@@ -24,20 +22,14 @@ class Idiom(NamedTuple):
 
 def find(ctx: Any, is_ours: Callable[[str], bool]) -> dict[str, Idiom]:
     """The idioms, by the name of their last node. One is left whole to tf2onnx if any of its ops is."""
-    found = (_sign_bit(ctx, node) or _rfft_part(ctx, node, is_ours) for node in ctx.get_nodes())
+    found = (_sign_bit(ctx, node) for node in ctx.get_nodes())
     usable = (x for x in found if x and ctx.opset >= x.row.least_opset and all(is_ours(n.type) for n in x.nodes))
     return {idiom.nodes[-1].name: idiom for idiom in usable}
 
 
 def absorb(ctx: Any, last: Any, idiom: Idiom) -> Operation:
     """Has the last node read the idiom's operand."""
-    first = idiom.nodes[0]
-    ctx.replace_inputs(last, first.input[:1])
-    if first.type == "RFFT":
-        (length,), shape = constant(first, 1), ctx.get_shape(first.input[0])
-        last.set_attr("fft_length", length)
-        if shape:  # from TFLite, tf2onnx records that of the Reshape which follows, and would then drop it
-            ctx.set_shape(last.output[0], [*shape[:-1], length // 2 + 1])
+    ctx.replace_inputs(last, idiom.nodes[0].input[:1])
     return idiom.row
 
 
@@ -51,16 +43,6 @@ def _sign_bit(ctx: Any, node: Any) -> Idiom | None:
             is_float32 = (ctx.get_dtype(bits.input[0]), *bits.output_dtypes) == (TensorProto.FLOAT, TensorProto.INT32)
             return Idiom(BY_MARK["ExactSignBit"], [bits, masked, node]) if is_float32 else None
     return None
-
-
-def _rfft_part(ctx: Any, node: Any, is_ours: Callable[[str], bool]) -> Idiom | None:
-    """The real part, the imaginary part or the magnitude of an RFFT of constant length, which nothing else reads."""
-    rfft = source(node, 0) if node.type in _RFFT_PARTS else None
-    length = constant(rfft, 1) if rfft is not None and rfft.type == "RFFT" else None
-    if not length or not has_recipe(length[0]):
-        return None
-    is_whole = all(x and x.type in _RFFT_PARTS and is_ours(x.type) for x in _readers(ctx, rfft))
-    return Idiom(BY_MARK[_RFFT_PARTS[node.type]], [rfft, node]) if is_whole else None
 
 
 def _readers(ctx: Any, node: Any) -> list[Any]:

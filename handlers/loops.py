@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, Callable, NamedTuple
 
 from .conversion import Conversion, conversion_of
@@ -29,8 +29,11 @@ def summarize(ctx: Any, conversion: Conversion) -> None:
         conversion.loop_bodies[ctx.graph_name] = _Summary(list(map(read, ctx.outputs)), indexed)
 
 
-def unordered_writes(ctx: Any, loop: Any) -> Iterator[tuple[int, Any]]:
-    """The lists of a While node that may not be written at 0, 1, 2 and so on up to their size: position and write."""
+def unordered_writes(ctx: Any, loop: Any, begun: Container[int]) -> Iterator[tuple[int, Any]]:
+    """The lists of a While node that may not be written at 0, 1, 2 and so on up to their size: position and write.
+
+    `begun` are the positions of those that were written before it.
+    """
     bodies = conversion.loop_bodies if (conversion := conversion_of(ctx)) else {}
     body, condition = (bodies.get(loop.get_attr_str(name)) for name in ("body", "cond"))
     initial = list(map(_reader(ctx), loop.input))
@@ -53,7 +56,7 @@ def unordered_writes(ctx: Any, loop: Any) -> Iterator[tuple[int, Any]]:
                 continue
             size, is_last_step = made[2], (index, made[2]) == (_ZERO, _ONE)  # as Keras keeps that of an RNN
             is_filled = size == _ZERO or (len(limits) == len(tests) and _is_least(size, limits))
-            if not (is_last_step or (counts_rounds(index) and is_filled)):
+            if origin[1] in begun or not (is_last_step or (counts_rounds(index) and is_filled)):
                 yield origin[1], write
 
 

@@ -16,7 +16,7 @@ from .._emit.registry import Operation
 from .._lower.marks import TRANSPOSED, describing
 from .._ops import OPERATIONS
 from .._warning import warn
-from . import bfloat16, idioms, lookups, loops, workaround
+from . import bfloat16, complex_parts, idioms, lists, lookups, loops, workaround
 from .conversion import Conversion, conversion_of
 from .differences import known_differences
 from .faults import Fault
@@ -39,10 +39,16 @@ _USERS_CHOICE = ("tf2onnx.tfonnx", "tf2onnx.custom_opsets.ms", "tf2onnx.custom_o
 def map_nodes(stock: Callable[..., Any], g: Any, table: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
     if not (conversion := conversion_of(g)):
         return stock(g, table, *args, **kwargs)
+    table = table.stock if isinstance(table, _Watched) else table  # a body is handed its parent's
     if kwargs.get("is_tflite"):  # a first pass, to TensorFlow's operators
         return stock(g, _Watched(g, table, conversion), *args, **kwargs)
+    is_ours = functools.partial(_is_ours, table, conversion)
+    graphs, conversion.graphs = conversion.graphs, []
+    conversion.replaced.update(lists.hold_as_tensors(graphs, is_ours))
     bfloat16.round_results(g)
+    faults = complex_parts.split(g, conversion, is_ours)
     handlers = _Handlers(g, table, conversion)
+    handlers.faults += faults
     loops.summarize(g, conversion)
     handlers.review(g)
     outcome = stock(g, handlers, *args, **kwargs)
@@ -57,7 +63,7 @@ class _Watched(dict[str, Any]):
     """A table of handlers for one Graph, which notes what they raise: tf2onnx's Python API swallows that."""
 
     def __init__(self, ctx: Any, table: dict[str, Any], conversion: Conversion) -> None:
-        super().__init__(table.stock if isinstance(table, _Watched) else table)  # a body is handed its parent's
+        super().__init__(table)
         self.stock: dict[str, Any] = dict(self)
         self._conversion = conversion
         while ctx.parent_graph is not None and not is_function(ctx):
@@ -88,6 +94,7 @@ class _Handlers(_Watched):
     def __init__(self, ctx: Any, table: dict[str, Any], conversion: Conversion) -> None:
         super().__init__(ctx, table, conversion)
         self.warnings: list[str] = []  # they wait, since a strict export raises them
+        self._is_ours = functools.partial(_is_ours, self.stock, conversion)
         self._guessed = of_guessed_rank(ctx)
         self._idioms = idioms.find(ctx, self._is_ours)
         absorbed = [node for idiom in self._idioms.values() for node in idiom.nodes]
@@ -108,11 +115,6 @@ class _Handlers(_Watched):
                     warn(f"{left}: its type is unknown")
                 elif not self._is_ours(node.type) and (row := _row_for(ctx, node)) and row.divides:
                     warn(f"{left}: the handler comes from {_module_of(self[node.type][0])}")
-
-    def _is_ours(self, op_type: str) -> bool:
-        module = _module_of(self.stock[op_type][0]) if op_type in self.stock else "tf2onnx."
-        is_stock = module.startswith("tf2onnx.") and not module.startswith(_USERS_CHOICE)
-        return is_stock and op_type not in self._conversion.skipped
 
     def _convert(self, ctx: Any, node: Any, **kwargs: Any) -> None:
         op_type = node.type
@@ -166,6 +168,12 @@ class _Handlers(_Watched):
             TOUCH_UPS[op_type](ctx, node, convert)
         else:
             convert()
+
+
+def _is_ours(table: dict[str, Any], conversion: Conversion, op_type: str) -> bool:
+    module = _module_of(table[op_type][0]) if op_type in table else "tf2onnx."
+    is_stock = module.startswith("tf2onnx.") and not module.startswith(_USERS_CHOICE)
+    return is_stock and op_type not in conversion.skipped
 
 
 def _row_for(ctx: Any, node: Any) -> Operation | None:

@@ -26,9 +26,9 @@ def cast_input(ctx: Any, node: Any, code: int, shape: Any) -> None:
     ctx.set_shape(cast, shape)
 
 
-def add_mark(ctx: Any, mark: str, owner: Any, inputs: list[str], shape: Any, **attributes: Any) -> Any:
-    """A new step of `owner` that has a recipe. Its result has the type of its first input."""
+def add_mark(ctx: Any, mark: str, owner: Any, inputs: list[str], shape: Any, count: int = 1, **attributes: Any) -> Any:
+    """A new step of `owner` that has a recipe. Its results have the type of its first input."""
     codes = list(map(ctx.get_dtype, inputs))
-    attributes |= {x.name: x for x in describing(codes, codes[:1], list(map(ctx.get_shape, inputs)))}
-    options = {"shapes": [shape], "dtypes": codes[:1], "op_name_scope": owner.name, "infer_shape_dtype": False}
-    return ctx.make_node(mark, inputs, attributes, **options)
+    attributes |= {x.name: x for x in describing(codes, codes[:1] * count, list(map(ctx.get_shape, inputs)))}
+    options = {"shapes": [shape] * count, "dtypes": codes[:1] * count, "infer_shape_dtype": False}
+    return ctx.make_node(mark, inputs, attributes, count, op_name_scope=owner.name, **options)

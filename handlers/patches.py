@@ -2,15 +2,17 @@
 
 import functools
 import sys
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, Callable
 
 from .._about import unsupported
-from . import bfloat16, captures, converting, inlining, lookups, marking, optimizers, rewriters, saving, steps
+from . import bfloat16, captures, converting, inlining, keras_3, lookups, marking, optimizers, rewriters, saving, steps
 
-# The owner, the name, and the replacement. All are inner functions, so it does not matter under which name a script
-# has imported tf2onnx's entry points, or who has wrapped them. A module without a colon must itself call the name.
+# The owner, the name, and the replacement. It does not matter under which name a script has imported tf2onnx's entry
+# points, or who has wrapped them. A module without a colon must itself call the name.
 PATCHES: tuple[tuple[str, Any, Callable[..., Any]], ...] = (
+    ("convert:", "from_keras", keras_3.from_keras),
+    ("convert:", "from_function", keras_3.from_function),
     ("tf_loader", "from_function", captures.freeze),
     ("tf_loader", "from_trackable", captures.read_tables),
     ("tf_loader", "fix_freezing_errors", captures.note_state),
@@ -34,6 +36,7 @@ PATCHES: tuple[tuple[str, Any, Callable[..., Any]], ...] = (
 )
 # What we call besides.
 _NEEDS = {
+    "convert:": ("_convert_common", "tensor_names_from_structed"),
     "tf_loader": ("tf_reload_graph",),
     "graph:Graph": ("input_names", "get_rank", "is_target"),
     "graph_builder:GraphBuilder": ("make_unsqueeze",),
@@ -43,19 +46,21 @@ _PATCHED = "_tf2onnx_floordiv"
 
 
 def install() -> None:
-    """Applies all patches, or raises Error and applies none."""
-    for path, name, _ in PATCHES:
+    """Applies all patches, or raises Error and applies none. Those of tf2onnx.convert wait until it is loaded."""
+    waiting = () if hasattr(_owner("convert"), "main") else ("convert:",)
+    patches = [patch for patch in PATCHES if patch[0] not in waiting]
+    for path, name, _ in patches:
         _member(path, name)
         if ":" not in path and not _is_called(_owner(path), name):
             raise unsupported(f"a call of {path}.{name}")
     for path, names in _NEEDS.items():
-        for name in names:
+        for name in () if path in waiting else names:
             _member(path, name)
-    for path, name, replacement in PATCHES:
+    for path, name, replacement in patches:
         owner, stock = _owner(path), _member(path, name)
         if not hasattr(stock, _PATCHED):
             put = owner.__setitem__ if isinstance(owner, dict) else functools.partial(setattr, owner)
-            put(name, _patched(stock, replacement))
+            put(name, _patched_in_place(stock, replacement) if name == "from_keras" else _patched(stock, replacement))
 
 
 def _owner(path: str) -> Any:
@@ -87,3 +92,14 @@ def _patched(stock: Callable[..., Any], replacement: Callable[..., Any]) -> Call
 
     setattr(patched, _PATCHED, True)
     return patched
+
+
+def _patched_in_place(stock: Any, replacement: Callable[..., Any]) -> Callable[..., Any]:
+    """Changes the function itself, since a script may have imported it by name before the plugin."""
+    if getattr(stock, "__closure__", True):  # another library's wrapper
+        return _patched(stock, replacement)
+    original = FunctionType(stock.__code__, stock.__globals__, stock.__name__, stock.__defaults__)
+    stock.__code__ = (lambda *args, _call, **kwargs: _call(*args, **kwargs)).__code__
+    stock.__defaults__, stock.__kwdefaults__ = None, {"_call": _patched(original, replacement)}
+    vars(stock).update({"__wrapped__": original, _PATCHED: True})
+    return stock  # type: ignore[no-any-return]

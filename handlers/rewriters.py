@@ -120,6 +120,7 @@ _GUARDS: dict[str, tuple[str, Optional[Guard]]] = {
     "rewrite_random_normal": ("RandomStandardNormal", _never),  # it takes no seed for the seed 0
     "rewrite_quantize_and_dequantize": ("QuantizeAndDequantizeV2", _has_eight_bits),
     "rewrite_conv_dilations": ("SpaceToBatchND", _is_dilated_convolution),
+    "rewrite_tfl_rfft": ("RFFT2D", _never),  # it records a wrong shape
     "rewrite_thresholded_relu": ("Greater", _keeps_what_is_above),
     "rewrite_leakyrelu": ("Maximum", lambda g, match: _is_float_scalar(match.get_op("alpha"))),
     "rewrite_conv2d_with_pad": ("Pad", lambda g, match: match.get_op("conv").get_attr_value("padding") == b"VALID"),

@@ -29,7 +29,7 @@ def write_recipes(stock: Callable[..., onnx.GraphProto], g: Any, *args: Any, **k
         # tf2onnx makes an input of every placeholder, whether or not the user listed it.
         fed = [*g.input_names, *(node.output[0] for node in g.get_nodes() if node.is_graph_input())]
         index = finish(lambda: Index(graph, g.opset, fed), lossy_casts(g), g.is_target, bool(shapeless_inputs(g)))
-        refuse(faults_in(index, conversion), conversion.skipped)
+        refuse(faults_in(index, conversion), conversion.skipped, conversion.blameless)
         steps.remember(g, graph)
         if graph.doc_string.startswith(_SOURCE):  # its folder may name a user or a project
             graph.doc_string = _SOURCE + PurePath(graph.doc_string.removeprefix(_SOURCE)).name

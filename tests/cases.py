@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.compiler.tf2xla.python import xla
 
 f32, i32 = np.float32, np.int32
 TIMES = [1700000060, 1700000001, 1700000030]
@@ -103,9 +104,8 @@ ROWS = {
     "xor": ("BitwiseXor", lambda a, b: tf.bitwise.bitwise_xor(a, b), [i32([-1, 12]), i32([3, 10])], [-4, 6]),
     "not": ("Invert", lambda a: tf.bitwise.invert(a), [i32([-1, 12])], [0, -13]),
     "sign bit": ("SignBit", sign_bit, [f32([-0.0, 0, -2, 3])], [True, False, True, False]),
-    "real part": ("RfftReal", lambda x: tf.math.real(rfft(x)), [WAVE], [[[7, -2, 1]]]),
-    "imaginary part": ("RfftImag", lambda x: tf.math.imag(rfft(x)), [WAVE], [[[0, -1, 0]]]),
-    "magnitude": ("RfftAbs", lambda x: abs(rfft(x)), [WAVE], [[[7, 5**0.5, 1]]]),
+    "real part": ("RealFourier", lambda x: tf.math.real(rfft(x)), [WAVE], [[[7, -2, 1]]]),
+    "magnitude": ("ComplexMagnitude", lambda x: abs(rfft(x)), [WAVE], [[[7, 5**0.5, 1]]]),
     "nearest": (
         "ResizeNearestNeighbor",
         lambda x: tf.image.resize(x, [1, 1], "nearest"),
@@ -142,6 +142,18 @@ def _written_backwards(x):
     count = tf.shape(x)[0]
     start = 0, tf.TensorArray(x.dtype, count)
     return tf.while_loop(lambda i, _: i < count, lambda i, a: (i + 1, a.write(count - 1 - i, x[i])), start)[1].stack()
+
+
+def _written_twice(x):
+    return tf.TensorArray(x.dtype, 3).write(2, x).write(0, x[::-1]).stack()
+
+
+def _of_complex(name, function):
+    return name, lambda x: tf.math.imag(function(tf.complex(x, x * x))), [_DATA]
+
+
+def _spectrum(x):
+    return rfft(tf.reshape(x, [-1, 5]))
 
 
 def _stitched(op):
@@ -199,6 +211,20 @@ EXAMPLES = [
     ("ResizeArea", lambda x: tf.image.resize(x, [1, 3], "area"), [_IMAGE]),
     ("WrittenRows", _written_backwards, [_DATA]),
     *map(_stitched, ["DynamicStitch", "ParallelDynamicStitch"]),
+    *((name, _written_twice, [_DATA]) for name in ("BlankList", "ListWrite")),
+    ("XlaDynamicSlice", lambda x, start: xla.dynamic_slice(x, start, [1, 2]), [_DATA, i32([9, -1])]),
+    ("XlaDynamicUpdateSlice", xla.dynamic_update_slice, [_DATA, f32([[7], [8]]), i32([9, -1])]),
+    ("Cumprod", lambda x: tf.math.cumprod(x, -1, reverse=True), [_IMAGE[0, ..., 0]]),
+    ("LowerBound", tf.searchsorted, [f32([[1, 3, 3, 7]]), f32([[3, 0, 9]])]),
+    ("UpperBound", functools.partial(tf.searchsorted, side="right"), [f32([[1, 3, 3, 7]]), f32([[3, 0, 9]])]),
+    ("ExtractImagePatches", lambda x: tf.image.extract_patches(x, [1, 2, 3, 1], [1] * 4, [1] * 4, "SAME"), [_IMAGE]),
+    ("ScaleAndTranslate", lambda x: tf.image.resize(x, [3, 2], "lanczos3", antialias=True), [_IMAGE]),
+    ("Fourier", lambda x: tf.math.imag(tf.signal.ifft(_spectrum(x))), [WAVE]),
+    ("InverseRealFourier", lambda x: tf.signal.irfft(_spectrum(x), [5]), [WAVE]),
+    ("ComplexAngle", lambda x: tf.math.angle(tf.complex(x, x + 1)), [_DATA]),
+    _of_complex("ComplexPair", tf.identity),
+    _of_complex("ComplexQuotient", lambda z: z / (z + 2)),
+    _of_complex("ComplexExponential", tf.exp),
     ("InvertPermutation", tf.math.invert_permutation, [i32([2, 0, 1])]),
     ("MatrixSetDiagV3", tf.linalg.set_diag, [_DATA, f32([7, 8])]),
     ("Unique", tf.unique, [_DATA[:, 0]]),

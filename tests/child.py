@@ -11,7 +11,7 @@ def _pool():
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
-def _run(model, trials, optimize, threads):
+def run_here(model, trials, optimize, threads):
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -43,4 +43,4 @@ def run(model, feeds, optimize=True, threads=0):
 
 def run_each(model, trials, optimize=True, threads=0):
     source = model.SerializeToString() if hasattr(model, "graph") else str(model)
-    return in_child(_run, source, trials, optimize, threads)
+    return in_child(run_here, source, trials, optimize, threads)

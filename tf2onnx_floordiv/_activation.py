@@ -12,7 +12,7 @@ from ._about import Error, missing, unsupported
 from ._plain_errors import plain_errors
 from ._switch import enabled
 
-_WATCHED = ("tf2onnx", "tf2onnx.tfonnx")
+_WATCHED = ("tf2onnx", "tf2onnx.tfonnx", "tf2onnx.convert")
 
 
 def activate() -> None:
@@ -27,7 +27,7 @@ def _after_import(module: ModuleType) -> None:
 
     with plain_errors():
         try:
-            if module.__name__ == "tf2onnx.tfonnx":
+            if module.__name__ != "tf2onnx":
                 patches.install()
             elif not find_spec("tf2onnx.tfonnx"):
                 raise unsupported("tf2onnx.tfonnx")

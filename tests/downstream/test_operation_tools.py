@@ -53,6 +53,10 @@ CASES = {name: (function, SMALL.get(name, inputs)) for name, (_, function, input
     "wide pool": (lambda x: tf.nn.max_pool2d(x, 1, 3, "SAME"), [FEATURES]),
     "area": (lambda x: tf.image.resize(x, [4, 5], "area"), [FEATURES]),
     "scan": (lambda x: tf.scan(tf.add, x, 0.0), [f32([1, 2, 3])]),
+    "running product": (lambda x: tf.math.cumprod(x, 1), [FEATURES]),
+    "patches": (lambda x: tf.image.extract_patches(x, [1, 2, 3, 1], [1, 2, 1, 1], [1] * 4, "SAME"), [FEATURES]),
+    "plane spectrum": (lambda x: abs(tf.signal.rfft2d(x, [5, 12])), [FEATURES]),
+    "lanczos": (lambda x: tf.image.resize(x, [6, 3], "lanczos3", antialias=True), [FEATURES]),
     "ragged range": (lambda a, b: tf.ragged.range(a, b, 2).flat_values, [ints(5, 0), ints(4, 3)]),
 }
 EXCEPTIONS = {"half floordiv": {"openvino"}, "right_shift": {"opencv"}, "int8 left shift": {"opencv", "openvino"}}

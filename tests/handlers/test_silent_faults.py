@@ -63,7 +63,9 @@ def in_blocks(x, stride):
 
 
 def narrow(x, low, high, **axis):
-    return tf.quantization.quantize_and_dequantize_v2(x, low, high, range_given=True, narrow_range=True, **axis)
+    return tf.raw_ops.QuantizeAndDequantizeV3(
+        input=x, input_min=low, input_max=high, num_bits=8, narrow_range=True, **axis
+    )
 
 
 # The function, its inputs, how they are declared if not with open sizes, and the opset.
@@ -79,7 +81,7 @@ CASES = {
     "blocks with a stride": (lambda x: in_blocks(x, 2), [numbers(1, 12, 12, 2)], [tf.TensorSpec([1, 12, 12, 2])], 15),
     "blocks read twice": (lambda x: in_blocks(x, 1), [numbers(1, 8, 8, 2)], [tf.TensorSpec([1, 8, 8, 2])], 15),
     "a narrow range": (lambda x: narrow(x, -1.0, 2.0), [f32([-9, -2, 0.3, 9])], None, 15),
-    "one for each row": (lambda x: narrow(x, [-1.0, -4], [2.0, 1], axis=0), [f32([[-9, 9, 0.3]] * 2)], None, 15),
+    "one for each row": (lambda x: narrow(x, [-1.0, -4], [2.0, 1], axis=1), [f32([[[-9, 9, 0.3]] * 2])], None, 15),
     "padded twice": (dilated, [numbers(1, 6, 6, 2)], [tf.TensorSpec([None, 6, 6, 2])], 15),
     "a square": (lambda x: tf.square(tf.transpose(x, [2, 0, 1])), [numbers(2, 1, 3)], [tf.TensorSpec([2, 1, 3])], 15),
     "a higher rank": (

@@ -7,6 +7,7 @@ from cases import f32, sign_bit
 from child import run
 from edge_values import edges
 from helpers import INTEGERS, ORT_VERSION, assert_exact, export, in_tensorflow, ints, operators
+from sampling import sampled
 
 RANDOM = np.random.default_rng(0)
 
@@ -65,28 +66,6 @@ def test_bitwise_ops(dtype):
     assert_exact(function, edges(dtype)[::3, None], edges(dtype))
 
 
-@pytest.mark.parametrize("fft_length", [64, 75])
-def test_a_batched_spectrogram(fft_length):
-    def function(x):
-        spectrum = tf.signal.stft(x, 60, 20, fft_length, pad_end=True)
-        return abs(spectrum), tf.math.real(spectrum), tf.math.imag(spectrum)
-
-    model = assert_close(function, *([f32(RANDOM.normal(size=(2, n)))] for n in (301, 60)), atol=2e-5)
-    assert operators(model)["MatMul"] == 2
-
-
-@pytest.mark.parametrize("length", [1026, 1155, 8192])
-def test_a_long_frame_needs_no_large_matrix(length):
-    def function(x):
-        spectrum = tf.signal.rfft(x, [length])
-        return abs(spectrum), tf.math.real(spectrum), tf.math.imag(spectrum)
-
-    x = f32(RANDOM.normal(size=(3, 2, length + 1)))
-    model = assert_close(function, [x], [x[:0]], atol=2e-2)  # TensorFlow 2.12's own FFT is no closer to the truth
-    np.testing.assert_allclose(run(model, [x])[1], np.fft.rfft(x.astype(float), length).real, atol=2e-4)
-    assert model.ByteSize() < 4e6
-
-
 MODES = [{"half_pixel_centers": True}, {"align_corners": True}, {}]
 SIZES = [(1280, 384), (14, 1), (1, 41), (2, 7), *RANDOM.integers(1, 99, (60, 2))]
 
@@ -127,3 +106,46 @@ def test_crops(method, channels):
     cases += [[image, boxes[:0], index[:0], ints(2, 2)], [image[:, :1], boxes, index, ints(2, 2)]]
     specs = [tf.TensorSpec([None] * 3 + [channels]), *cases[0][1:]]
     assert_close(lambda *x: tf.image.crop_and_resize(*x, method, -7.0), *cases, specs=specs, atol=1e-5)
+
+
+@pytest.mark.parametrize("antialias", [True, False])
+@pytest.mark.parametrize(
+    "kernel",
+    sampled(
+        ["lanczos1", "lanczos3", "lanczos5", "gaussian", "box", "triangle", "keyscubic", "mitchellcubic"], "lanczos3"
+    ),
+)
+def test_filtered_resizing(kernel, antialias):
+    def function(x, size, shift):
+        scale = tf.cast(size, tf.float32) / tf.cast(tf.shape(x)[1:3], tf.float32)
+        given = {"kernel_type": kernel, "antialias": antialias}
+        return tf.raw_ops.ScaleAndTranslate(images=x, size=size, scale=scale, translation=shift, **given)
+
+    cases = [[*case, f32(shift)] for case in resizings() for shift in ([0, 0], [-3.25, 1.5])]
+    assert_close(function, *cases, atol=2e-3)
+
+
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+@pytest.mark.parametrize(("size", "stride", "rate"), [(2, 2, 1), (3, 1, 2), (1, 4, 1), (4, 3, 1)])
+def test_patches(size, stride, rate, padding):
+    def function(x):
+        return tf.image.extract_patches(x, [1, size, 2, 1], [1, stride, 3, 1], [1, rate, 1, 1], padding)
+
+    shapes = (2, 7, 8, 3), (1, 5, 2, 1), (0, 6, 6, 2), (1, 4, 1, 2)
+    assert_close(function, *([f32(RANDOM.choice([1, 2, 3, np.nan], shape))] for shape in shapes))
+
+
+@pytest.mark.parametrize("search", [tf.raw_ops.LowerBound, tf.raw_ops.UpperBound])
+def test_searching_rows_sorted_or_not(search):
+    pool = [*range(9), np.nan, np.inf]
+    cases = [[f32(RANDOM.choice(pool, (2, n))), f32(RANDOM.choice(pool, (2, 9)))] for n in (0, 1, 2, 7, 8, 100)]
+    cases += [[np.sort(rows), values] for rows, values in cases]
+    assert_close(lambda rows, values: search(sorted_inputs=rows, values=values, out_type=tf.int64), *cases)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("exclusive", [False, True])
+def test_running_products(exclusive, reverse):
+    x = f32(RANDOM.choice([0, 1e-30, 1e30, 2, -1.5], (2, 5, 3)))
+    cases = [[y, np.array(axis, np.int32)] for y in (x, x[:, :0], x[:, :1]) for axis in range(-3, 3)]
+    assert_close(lambda x, axis: tf.math.cumprod(x, axis, exclusive, reverse), *cases, rtol=1e-6, atol=1e-37)

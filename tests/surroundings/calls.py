@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import tensorflow as tf
 from cases import EXAMPLES
+from tensorflow.compiler.tf2xla.ops import gen_xla_ops
 
 from tf2onnx_floordiv._ops import OPERATIONS
 
 # Each row once for each of its ops.
 CLAIMS = {f"{row.name}-{op}" if row.name != op else op: (row, op) for row in OPERATIONS for op in row.tf_ops}
 del CLAIMS["L2Normalization"]  # which only TFLite has
+_RAW_OPS = vars(gen_xla_ops) | vars(tf.raw_ops)
 _OF_LISTS = ("AddN", "DynamicStitch", "ParallelDynamicStitch")
 
 
@@ -28,7 +30,7 @@ class Call:
     def __call__(self, *operands):
         if self.idiom:
             return [self.idiom(*operands)]
-        results = getattr(tf.raw_ops, self.op)(**dict(zip(self.operands, operands)), **self.attributes)
+        results = _RAW_OPS[self.op](**dict(zip(self.operands, operands)), **self.attributes)
         return list(results) if isinstance(results, (tuple, list)) else [results]
 
     def changed(self, change):
@@ -49,7 +51,7 @@ def calls_of(row, op):
 
 
 def _cut_out(op_type, function, inputs, typed_by):
-    if not hasattr(tf.raw_ops, op_type) or op_type in _OF_LISTS:
+    if op_type not in _RAW_OPS or op_type in _OF_LISTS:
         return Call(op_type, {"x": inputs[0]}, {}, frozenset(), frozenset("x"), function)
     with tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
         fed = {tf.compat.v1.placeholder(x.dtype, [None] * x.ndim): x for x in inputs}
@@ -57,7 +59,7 @@ def _cut_out(op_type, function, inputs, typed_by):
         op = next(op for op in graph.get_operations() if op.type == op_type)
         arrays = session.run(list(op.inputs), fed)
     formals = op.op_def.input_arg
-    parameters = list(inspect.signature(getattr(tf.raw_ops, op_type)).parameters)  # the inputs come first
+    parameters = list(inspect.signature(_RAW_OPS[op_type]).parameters)  # the inputs come first
     type_attr = formals[typed_by].type_attr
     return Call(
         op_type,

@@ -1,5 +1,6 @@
 """Draws the surroundings of one call, and builds the TensorFlow model that has them."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,7 +77,9 @@ def _resized(call, extent, random):
     first = tensors[-1 if "Scatter" in call.op else 0] if tensors else None
     if first is None or extent == "as it is":
         return call
-    axes = first.ndim - call.op.startswith("Rfft")  # TensorFlow leaves the spectrum of no samples uninitialized
+    axes = first.ndim - bool(
+        re.search("Fourier|Magnitude", call.op)
+    )  # TensorFlow leaves the spectrum of no samples uninitialized
     axis = random.integers(axes) if extent == "empty" else 0
     position = random.integers(2) and random.integers(len(first))
     repeats = _SPLIT_ELEMENTS // max(x.size for x in call.operands.values())

@@ -8,6 +8,7 @@ import contextlib
 import io
 import logging
 import os
+import signal
 import sys
 import warnings
 from collections import Counter
@@ -15,7 +16,7 @@ from collections import Counter
 os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", ORT_DISABLE_TELEMETRY="1")
 
 import numpy as np
-from child import run
+from child import in_child, run, run_here
 
 SWAPS = {"Add": "Sub", "Sub": "Add", "Mul": "Add", "Less": "Greater", "Greater": "Less", "Min": "Max", "Max": "Min"}
 SWAPS |= {"Floor": "Ceil", "Neg": "Abs", "Abs": "Neg", "ReduceMax": "ReduceMin", "Tanh": "Sigmoid", "Relu": "Abs"}
@@ -52,6 +53,15 @@ def damaged(model, random):
     return copy
 
 
+def run_briefly(model, feeds):
+    """Damage may make a loop endless."""
+    signal.alarm(10)
+    try:
+        return run_here(model.SerializeToString(), [feeds], True, 1)[0]
+    finally:
+        signal.alarm(0)
+
+
 def programs(first, last):
     import tf2onnx
     from composing import draw
@@ -67,7 +77,7 @@ def programs(first, last):
         for _ in range(9):
             copy = damaged(model, random)
             with contextlib.suppress(RuntimeError):  # one that fails is no test of verify
-                pairs = [pair for feeds in trials for pair in zip(run(model, feeds), run(copy, feeds))]
+                pairs = [pair for feeds in trials for pair in zip(run(model, feeds), in_child(run_briefly, copy, feeds))]
                 if not all(np.array_equal(x, y) for x, y in pairs):
                     yield "damaged", verdict(function, copy, "", **options)
                     break

@@ -85,6 +85,13 @@ def product(op: Tape, shape: Term) -> Term:
     return reduce(op, "ReduceProd", concat(op, shape, sizes(op, [1])), 0, keepdims=True)
 
 
+def swapped(op: Tape, x: Term) -> Term:
+    """x with its last two axes exchanged, whatever its rank."""
+    batch = cut(op, op("Shape", x), end=-2)
+    matrices = reshape_exactly(op, x, concat(op, product(op, batch), size_of(op, x, [-2, -1])))
+    return reshape_exactly(op, op("Transpose", matrices, perm=[0, 2, 1]), concat(op, batch, size_of(op, x, [-1, -2])))
+
+
 def along_axis(op: Tape, vector: Term, axis: int, partner: Term, rank: int | None) -> Term:
     """[n] as [n, 1, ...], so that it broadcasts along this axis of a partner of this rank."""
     if rank is not None:

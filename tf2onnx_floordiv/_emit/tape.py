@@ -49,11 +49,14 @@ class Tape:
         return results
 
     def repeat(self, step: Callable[..., tuple[Term, ...]], *state: Term) -> tuple[Term, ...]:
-        """The state after a Loop of at least one round. `step` gives whether to go on, and then the next state."""
-        dtypes = [x.dtype for x in state]
-        inputs = tuple(map(Term, (INT64, BOOL, *dtypes)))
+        """The state after a Loop of at least one round. `step` gives whether to go on, and then the next state.
+
+        Anything further that it gives comes out stacked, with a row for each round.
+        """
+        inputs = tuple(map(Term, (INT64, BOOL, *(x.dtype for x in state))))
+        body = Body(inputs, step(*inputs[2:]))
         limit, start = self.constant(Interval.of_type(INT64).high, INT64), self.constant(True, BOOL)
-        return self.outputs("Loop", dtypes, limit, start, *state, body=Body(inputs, step(*inputs[2:])))
+        return self.outputs("Loop", [x.dtype for x in body.outputs[1:]], limit, start, *state, body=body)
 
     def constant(self, value: Any, dtype: DType) -> Term:
         array = np.asarray(value).astype(dtype)

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from .._emit.registry import NodeContext, recipe
-from .._emit.shaping import concat, cut, narrowed, product, reshape_exactly, size_of, sizes, widened
+from .._emit.shaping import narrowed, size_of, sizes, swapped, widened
 from .._emit.tape import Tape
 from .._emit.terms import FLOATS, INT64, NUMBERS, Term
 
@@ -22,16 +22,10 @@ _convolution = functools.partial(
 def matmul(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
     """a @ b, where either may first have its last two axes swapped."""
     given = context.attributes
-    a = _swapped(op, a) if given["transpose_a"] or given["adj_x"] else a
-    b = _swapped(op, b) if given["transpose_b"] or given["adj_y"] else b
+    a = swapped(op, a) if given["transpose_a"] or given["adj_x"] else a
+    b = swapped(op, b) if given["transpose_b"] or given["adj_y"] else b
     dtype = context.result_types[0]
     return narrowed(op, context, op("MatMul", *(widened(op, op.cast(x, dtype)) for x in (a, b))), dtype)
-
-
-def _swapped(op: Tape, x: Term) -> Term:
-    batch = cut(op, op("Shape", x), end=-2)
-    matrices = reshape_exactly(op, x, concat(op, product(op, batch), size_of(op, x, [-2, -1])))
-    return reshape_exactly(op, op("Transpose", matrices, perm=[0, 2, 1]), concat(op, batch, size_of(op, x, [-1, -2])))
 
 
 @_convolution("Conv2DBackpropInput", "Conv3DBackpropInputV2", name="ConvTranspose")

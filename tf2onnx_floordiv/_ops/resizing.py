@@ -41,25 +41,26 @@ def nearest(op: Tape, context: NodeContext, image: Term, size: Term) -> Term:
 @_resize("ResizeBicubic")
 def bicubic(op: Tape, context: NodeContext, image: Term, size: Term) -> Term:
     """Four pixels along each axis in turn. With half-pixel centres, those outside the image get no weight."""
-    return _by_axes(op, context, _cubic_rows, image, size)
+    return by_axes(op, context, _cubic_rows, image, size)
 
 
 @_resize("ResizeArea")
 def area(op: Tape, context: NodeContext, image: Term, size: Term) -> Term:
     """The mean of the old pixels under each new one, each weighted by how much of it is covered."""
-    return _by_axes(op, context, _mean_rows, image, size)
+    return by_axes(op, context, _mean_rows, image, size)
 
 
-def _by_axes(op: Tape, context: NodeContext, resize_rows: Callable[..., Term], image: Term, size: Term) -> Term:
-    """Each axis comes to the front in turn. Moving whole pixels is fast only if they are large."""
+def by_axes(op: Tape, context: NodeContext, resize_rows: Callable[..., Term], image: Term, *pairs: Term) -> Term:
+    """Each axis comes to the front in turn, with its half of each pair. Only large pixels are fast to move whole."""
     turns = [[0, 2, 1, 3]] * 2 if context.hints.size(3) >= _MANY_CHANNELS else [[0, 2, 3, 1], [0, 3, 1, 2]]
     result = op.cast(image, FLOAT32)
     for axis, turn in zip((1, 0), turns):
-        result = resize_rows(op, context, op("Transpose", result, perm=turn), op("Gather", size, sizes(op, axis)))
+        halves = (op("Gather", pair, sizes(op, axis)) for pair in pairs)
+        result = resize_rows(op, context, op("Transpose", result, perm=turn), *halves)
     return result
 
 
-def _mixed(op: Tape, image: Term, sources: Term, weights: Term, count: Term) -> Term:
+def mix_rows(op: Tape, image: Term, sources: Term, weights: Term, count: Term) -> Term:
     """For each list of old rows, its matrix of weights times those rows: `count` new rows in all."""
     batch, height, width, channels = (size_of(op, image, [axis]) for axis in range(4))
     rows = op("Reshape", image, concat(op, batch, height, op("Mul", width, channels)))
@@ -84,7 +85,7 @@ def _mean_rows(op: Tape, context: NodeContext, image: Term, count: Term) -> Term
     weights = op("Div", op("Max", covered, op.constant(0, FLOAT32)), scale)
     # A row without weight is the last that has some, so that no NaN spreads.
     last = op("Sub", op("Min", op("Ceil", end), op.cast(size_of(op, image, 1), FLOAT32)), op.constant(1, FLOAT32))
-    return _mixed(op, image, op("Min", sources, last), op.along("Unsqueeze", weights, 1), count)
+    return mix_rows(op, image, op("Min", sources, last), op.along("Unsqueeze", weights, 1), count)
 
 
 def _cubic_rows(op: Tape, context: NodeContext, image: Term, count: Term) -> Term:
@@ -105,7 +106,7 @@ def _cubic_rows(op: Tape, context: NodeContext, image: Term, count: Term) -> Ter
     if is_centred:
         weights = op("Mul", weights, op.along("Unsqueeze", op.cast(op("Equal", wanted, inside), FLOAT32), 1))
         weights = op("Div", weights, reduce(op, "ReduceSum", weights, 2, keepdims=True))
-    mixed = _mixed(op, image, inside, weights, op("Size", members))
+    mixed = mix_rows(op, image, inside, weights, op("Size", members))
     return op("Gather", mixed, op("Add", op("Mul", runs.numbers, longest), runs.offsets), axis=1)
 
 

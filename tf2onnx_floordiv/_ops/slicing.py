@@ -3,9 +3,9 @@
 import functools
 
 from .._emit.registry import NodeContext, recipe
-from .._emit.shaping import cut, size_of, sizes
+from .._emit.shaping import count_up_to, cut, reshape, reshape_exactly, size_of, sizes
 from .._emit.tape import Tape
-from .._emit.terms import ANY_TYPE, INT64, NUMBERS, Term
+from .._emit.terms import ANY_TYPE, BOOL, INT64, NUMBERS, Term
 
 _COUNTED_SPLIT_OPSET = 18
 _PAST_ANY_END = 2**31 - 2  # runtimes give the largest integers meanings of their own
@@ -75,6 +75,34 @@ def strided(op: Tape, context: NodeContext, x: Term, begin: Term, end: Term, str
     for i in sorted(new, key=lambda i: abs(axis_of(i, dropped - new))):
         x = op.along("Unsqueeze", x, axis_of(i, dropped - new))
     return x
+
+
+@recipe("XlaDynamicSlice", types=(*NUMBERS, BOOL))
+def block(op: Tape, context: NodeContext, x: Term, start: Term, size: Term) -> Term:
+    """x[start : start + size], where the start is moved so that the block lies within x."""
+    first = _fitted(op, x, start, op.cast(size, INT64))
+    return x if context.ranks[0] == 0 else op("Slice", x, first, op("Add", first, op.cast(size, INT64)))
+
+
+@recipe("XlaDynamicUpdateSlice", types=(*NUMBERS, BOOL))
+def with_block(op: Tape, context: NodeContext, x: Term, update: Term, start: Term) -> Term:
+    """x with that block replaced, cell by cell. So a step of a key-value cache copies the cache only once."""
+    first, rank = _fitted(op, x, start, op("Shape", update)), (context.hints.shapes[2] or [-1])[0]
+    if rank < 0:
+        numbered = reshape_exactly(op, count_up_to(op, op("Size", x)), op("Shape", x))
+        cells = op("Slice", numbered, first, op("Add", first, op("Shape", update)))
+    else:
+        cells = sizes(op, [0])
+    for axis in range(rank):
+        along = op("Add", count_up_to(op, size_of(op, update, axis)), op("Gather", first, sizes(op, axis)))
+        cells = op("Add", op.along("Unsqueeze", op("Mul", cells, size_of(op, x, axis)), -1), along)
+    written = op("ScatterElements", *(reshape(op, y, [-1]) for y in (x, cells, update)))
+    return reshape_exactly(op, written, op("Shape", x))
+
+
+def _fitted(op: Tape, x: Term, start: Term, size: Term) -> Term:
+    start, last, zero = op.cast(start, INT64), op("Sub", op("Shape", x), size), sizes(op, 0)
+    return op("Where", op("Less", start, zero), zero, op("Where", op("Less", start, last), start, last))
 
 
 # No op of TensorFlow's: see handlers/windows.py.

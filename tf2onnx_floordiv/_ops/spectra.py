@@ -1,68 +1,163 @@
-"""The recipes of the parts and the magnitude of an RFFT. TensorFlow has no such ops: see handlers/idioms.py."""
+"""The recipes of Fourier transforms along one of the last two axes, on real and imaginary parts.
+
+TensorFlow has no such ops: see handlers/complex_ops.py. A `length` of 0 is one that is known only at run time.
+"""
+
+from __future__ import annotations
 
 import functools
 import math
-from typing import Any, Callable
 
 import numpy as np
 
 from .._emit.registry import NodeContext, recipe
-from .._emit.shaping import concat, cut, reshape, reshape_exactly, sizes
+from .._emit.shaping import (
+    concat,
+    count_up_to,
+    cut,
+    filled,
+    product,
+    reshape,
+    reshape_exactly,
+    size_of,
+    sizes,
+    swapped,
+)
 from .._emit.tape import Tape
-from .._emit.terms import FLOAT32, FLOAT64, Array, Term
+from .._emit.terms import FLOAT32, FLOAT64, INT64, Array, Term
 
-_MAX_DIRECT_LENGTH = 1024  # up to here one matrix is small, and as fast as two
-_MAX_FACTOR = 8192  # its float32 matrices take 270 MB
-_rfft = functools.partial(recipe, types=(FLOAT32, FLOAT64), attributes=("fft_length",))
-
-
-@_rfft("RfftReal")
-def real(op: Tape, context: NodeContext, x: Term) -> Term:
-    """The sum of x[t] * cos(2 pi t f / n), for each frequency f up to n / 2."""
-    return _transformed(op, x, context.attributes["fft_length"], np.real)
+DFT_OPSET = 17
+_MAX_DIRECT_LENGTH = 64  # up to here one matrix is as fast as two
+_MANY_WEIGHTS, _MAX_WEIGHTS = 2**24, 2**27
+_WEIGHTS_PER_STEP = 2**15  # a step more for each sample is worth this many weights fewer in the file
+_fourier = functools.partial(recipe, types=(FLOAT32, FLOAT64), attributes=("length", "axis", "inverse"))
 
 
-@_rfft("RfftImag")
-def imaginary(op: Tape, context: NodeContext, x: Term) -> Term:
-    """The sum of x[t] * -sin(2 pi t f / n)."""
-    return _transformed(op, x, context.attributes["fft_length"], np.imag)
+@_fourier("RealFourier")
+def of_real(op: Tape, context: NodeContext, x: Term, lengths: Term) -> list[Term]:
+    """The sum of x[t] * exp(-2 pi i t f / n), for each frequency f up to n / 2."""
+    n, known = _length(op, context, lengths), context.attributes["length"]
+    x = cut(op, x, end=n, axis=-1)
+    return _by_matrices(op, x, known, known, known // 2 + 1) if _has_matrices(op, known) else _by_dft(op, [x], n, 1)
 
 
-@_rfft("RfftAbs")
-def magnitude(op: Tape, context: NodeContext, x: Term) -> Term:
-    """sqrt(real**2 + imaginary**2)."""
-    return op("Sqrt", op("Add", *(op("Mul", part, part) for part in (real(op, context, x), imaginary(op, context, x)))))
+@_fourier("InverseRealFourier")
+def to_real(op: Tape, context: NodeContext, real: Term, imaginary: Term, lengths: Term) -> Term:
+    """The real part of the transform of conj(x) / n, where each frequency counts twice unless it is its own mirror."""
+    n, known = _length(op, context, lengths), context.attributes["length"]
+    half = sizes(op, known // 2) if known else op("Div", op("Gather", n, sizes(op, 0)), sizes(op, 2))
+    bins = op("Add", half, sizes(op, 1))
+    doubled = op("Mul", count_up_to(op, bins), sizes(op, 2))
+    is_own = op.cast(op("Or", op("Equal", doubled, sizes(op, 0)), op("Equal", doubled, n)), real.dtype)
+    weights = op("Div", op("Sub", op.constant(2, real.dtype), is_own), op.cast(n, real.dtype))
+    a, b = (op("Mul", cut(op, x, end=reshape(op, bins, [1]), axis=-1), weights) for x in (real, imaginary))
+    if not _has_matrices(op, known):
+        return _by_dft(op, [a, op("Neg", b)], n)[0]
+    of_a, of_b = (_by_matrices(op, x, known // 2 + 1, known, known) for x in (a, b))
+    return op("Add", of_a[0], of_b[1])
 
 
-def has_recipe(length: int) -> bool:
-    return length > 0 and length // _columns(length) <= _MAX_FACTOR
+@_fourier("Fourier")
+def of_complex(op: Tape, context: NodeContext, real: Term, imaginary: Term, lengths: Term | None = None) -> list[Term]:
+    """The transform of the real part, plus i times that of the other. The inverse swaps the parts, and divides by n."""
+    known, order = context.attributes["length"], -1 if context.attributes["inverse"] else 1
+    turned = functools.partial(swapped, op) if context.attributes["axis"] == -2 else lambda x: x
+    parts = [turned(x) for x in (real, imaginary)[::order]]
+    n = _length(op, context, lengths) if lengths else size_of(op, parts[0], [-1])
+    parts = [cut(op, x, end=n, axis=-1) for x in parts] if lengths else parts
+    if not _has_matrices(op, known):
+        parts = _by_dft(op, parts, n)
+    elif known > 1:
+        (a, b), (c, d) = (_by_matrices(op, x, known, known, known) for x in parts)
+        parts = [op("Sub", a, d), op("Add", b, c)]
+    return [turned(op("Div", x, op.cast(n, x.dtype)) if order < 0 else x) for x in parts[::order]]
 
 
-def _columns(n: int) -> int:
-    """The width of the matrix as which a frame is read, such that the constants are smallest."""
-    divisors = (d for d in range(3, math.isqrt(n) + 1) if n % d == 0 and n > _MAX_DIRECT_LENGTH)
-    return min(divisors, key=lambda d: (n // d) ** 2 + n * d, default=1)
+def least_opset(length: int) -> int:
+    return 0 if length and _weights(length, _rows(length)) <= _MAX_WEIGHTS else DFT_OPSET
 
 
-def _transformed(op: Tape, x: Term, n: int, part: Callable[[Array], Array]) -> Term:
-    """One MatMul, or for a long frame Cooley and Tukey's two: down its columns, and then along its rows."""
-    x, columns, bins = cut(op, x, end=n, axis=-1), _columns(n), n // 2 + 1
-    rows = n // columns
-    frames = reshape(op, op("Transpose", reshape(op, x, [-1, n]), perm=[1, 0]), [rows, -1])
-    # The constants stand on the left, where quantizing tools leave them alone.
-    if columns == 1:
-        spectra = op("MatMul", _waves(op, x, n, np.outer(np.arange(bins), np.arange(n)), [part], 1), frames)
-    else:  # frequency k + rows * j needs only the real and the imaginary part of row k of the first result
-        k, j, t = np.ogrid[:rows, : columns // 2 + 1, :columns]
-        first = reshape(op, _waves(op, x, rows, np.outer(k, k), [np.real, np.imag], 1), [-1, rows])
-        second = _waves(op, x, n, t * (k + rows * j), [part, lambda wave: part(1j * wave)], 2)
-        down = reshape(op, op("MatMul", first, frames), [rows, 2 * columns, -1])
-        spectra = cut(op, op("Flatten", op("Transpose", op("MatMul", second, down), perm=[1, 0, 2]), axis=2), end=bins)
-    shape = concat(op, cut(op, op("Shape", x), end=-1), sizes(op, [bins]))
-    return reshape_exactly(op, op("Transpose", spectra, perm=[1, 0]), shape)
+def _length(op: Tape, context: NodeContext, lengths: Term) -> Term:
+    known, axis = context.attributes["length"], context.attributes["axis"]
+    return sizes(op, [known]) if known else op("Gather", op.cast(lengths, INT64), sizes(op, [axis]))
 
 
-def _waves(op: Tape, x: Term, n: int, steps: Array, parts: list[Any], axis: int) -> Term:
-    """These parts of exp(-2 pi i steps / n), side by side. They are rounded, to be exactly 0 where they should be."""
-    period = np.exp(-2j * np.pi * np.arange(n) / n).round(15)
-    return op.constant(np.concatenate([part(period).astype(x.dtype)[steps % n] for part in parts], axis), x.dtype)
+def _has_matrices(op: Tape, n: int) -> bool:
+    """ONNX Runtime's DFT takes four times as long or more, so it serves only where matrices cannot, or are huge."""
+    return n > 0 and (op.opset < DFT_OPSET or _weights(n, _rows(n)) <= _MANY_WEIGHTS)
+
+
+def _weights(n: int, rows: int) -> int:
+    return rows * rows + 2 * n * (n // rows)
+
+
+def _rows(n: int) -> int:
+    """The height of the matrix as which a frame is read, such that both the work and the constants are small."""
+    small = [d for d in range(2, math.isqrt(n) + 1) if n % d == 0 and n > _MAX_DIRECT_LENGTH]
+    heights = [*small, *(n // d for d in small)]
+    return min(heights, key=lambda rows: rows + 2 * n / rows + _weights(n, rows) / _WEIGHTS_PER_STEP, default=1)
+
+
+def _by_matrices(op: Tape, x: Term, given: int, n: int, count: int) -> list[Term]:
+    """Both parts of the first `count` frequencies of a real frame of n samples, of which those after `given` are 0.
+
+    One MatMul, or Cooley and Tukey's two: down the columns of the frame, and then along its rows. The constants stand
+    on the left, where quantizing tools leave them alone.
+    """
+    rows, batch, f = _rows(n), cut(op, op("Shape", x), end=-1), np.arange(count)
+    if rows == 1:
+        frames = _turned(op, _frames(op, x, [given]), [1, 0])
+        waves = _waves(n, np.outer(f, np.arange(given)))
+        parts = [op("MatMul", op.constant(part(waves), x.dtype), frames) for part in (np.real, np.imag)]
+    else:
+        columns, kept = n // rows, rows // 2 + 1  # the other rows of the first result are conjugates of these
+        height = -(-given // columns)
+        padded = _padded(op, x, sizes(op, [height * columns - given])) if given % columns else x
+        waves = _waves(rows, np.outer(np.arange(kept), np.arange(height)))
+        first = op.constant(np.hstack([waves.real, waves.imag]).reshape(-1, height), x.dtype)
+        down = _frames(op, op("MatMul", first, _frames(op, padded, [height, columns])), [kept, 2 * columns], 2)
+        second, places = _along_rows(n, rows, f)
+        by_row = _turned(op, down, [1, 2, 0])
+        spectra = (op("MatMul", op.constant(part(second), x.dtype), by_row) for part in (np.real, np.imag))
+        parts = [op("Gather", op("Flatten", spectrum, axis=2), sizes(op, places)) for spectrum in spectra]
+    return [reshape_exactly(op, op("Transpose", y, perm=[1, 0]), concat(op, batch, sizes(op, [count]))) for y in parts]
+
+
+def _along_rows(n: int, rows: int, f: Array) -> tuple[Array, Array]:
+    """For each row of the first result, the weights of the frequencies that it serves, and where those land."""
+    row, is_mirrored = np.minimum(f % rows, -f % rows), f % rows > rows // 2
+    slot = np.empty_like(f)
+    slot[np.argsort(row, kind="stable")] = np.concatenate([np.arange(total) for total in np.bincount(row)])
+    waves = _waves(n, np.outer(f, np.arange(n // rows)))
+    weights = np.zeros((rows // 2 + 1, slot.max() + 1, 2 * (n // rows)), complex)
+    weights[row, slot] = np.hstack([waves, np.where(is_mirrored, -1j, 1j)[:, None] * waves])
+    return weights, row * weights.shape[1] + slot
+
+
+def _waves(n: int, steps: Array) -> Array:
+    """exp(-2 pi i steps / n). It is rounded, to be exactly 0 where it should be."""
+    return np.asarray(np.exp(-2j * np.pi * np.arange(n) / n).round(15)[steps % n])
+
+
+def _frames(op: Tape, x: Term, shape: list[int], axes: int = 1) -> Term:
+    """x as a list of frames of this shape, each made of its last axes. It fails if they have another size."""
+    return op("Reshape", x, concat(op, product(op, cut(op, op("Shape", x), end=-axes)), sizes(op, shape)))
+
+
+def _turned(op: Tape, x: Term, permutation: list[int]) -> Term:
+    """Older runtimes fuse a Transpose with its MatMul even for float64, for which they then lack a kernel."""
+    result = op("Transpose", x, perm=permutation)
+    return op("Expand", result, sizes(op, [1])) if x.dtype == FLOAT64 else result
+
+
+def _padded(op: Tape, x: Term, count: Term) -> Term:
+    return concat(op, x, filled(op, concat(op, cut(op, op("Shape", x), end=-1), count), 0, x.dtype), axis=-1)
+
+
+def _by_dft(op: Tape, parts: list[Term], n: Term, onesided: int = 0) -> list[Term]:
+    batch = cut(op, op("Shape", parts[0]), end=-1)
+    whole = (_padded(op, x, op("Sub", n, size_of(op, x, [-1]))) for x in parts)
+    frames = concat(op, *(op("Reshape", x, concat(op, product(op, batch), n, sizes(op, [1]))) for x in whole), axis=2)
+    spectra = op("DFT", frames, onesided=onesided)
+    shape = concat(op, batch, size_of(op, spectra, [1]))
+    return [reshape_exactly(op, op("Gather", spectra, sizes(op, part), axis=2), shape) for part in (0, 1)]

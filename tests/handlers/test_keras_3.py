@@ -1,0 +1,124 @@
+"""Keras 3's ways in: from_keras, and its own export."""
+
+import keras
+import numpy as np
+import onnx
+import pytest
+import tensorflow as tf
+import tf2onnx
+from child import run
+from helpers import python
+
+from tf2onnx_floordiv import Error, verify
+
+pytestmark = pytest.mark.skipif(keras.__version__ < "3", reason="this stack has Keras 2")
+layers = keras.layers
+IMAGES = np.random.default_rng(0).uniform(size=(8, 4, 4, 3)).astype(np.float32)
+SPEC = tf.TensorSpec([None, 4, 4, 3], name="images")
+
+
+def stacked(*steps):
+    return keras.Sequential([keras.Input(SPEC.shape[1:], name="images"), *steps])
+
+
+def with_two_ends(pack):
+    a, b = keras.Input(SPEC.shape[1:], name="b"), keras.Input([3], name="a")
+    shared = layers.Dense(2, name="scores")
+    return keras.Model(pack(a, b), [shared(a), layers.Dense(1, name="box")(b), shared(b)])
+
+
+class Subclassed(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.steps = layers.Normalization(mean=[1.0, 2, 3], variance=[1.0, 4, 9]), layers.RandomFlip()
+        self.steps[0].build(SPEC.shape)
+
+    def call(self, x, training=None):
+        return {"plain": self.steps[0](x), "flipped": self.steps[1](x, training=training)}
+
+
+def names(model):
+    return [[value.name for value in values] for values in (model.graph.input, model.graph.output)]
+
+
+def assert_predicts(model, exported, x, feeds=None):
+    expected = keras.tree.flatten(model.predict(x, verbose=0))
+    for got, wanted in zip(run(exported, feeds or [x]), expected, strict=True):
+        assert got.dtype == wanted.dtype
+        np.testing.assert_allclose(got, wanted, atol=2e-3 if got.dtype == np.float16 else 1e-5)
+
+
+@pytest.mark.parametrize("signature", [None, [SPEC], (SPEC,)], ids=repr)
+def test_from_keras_takes_a_sequential_model(signature, tmp_path):
+    model = stacked(layers.Conv2D(2, 2), layers.BatchNormalization(), layers.Dropout(0.5, name="last"))
+    exported, _ = tf2onnx.convert.from_keras(model, signature, 13, output_path=str(tmp_path / "model.onnx"))
+    assert names(exported) == [["images"], ["last"]]
+    assert onnx.load(tmp_path / "model.onnx").opset_import[0].version == 13
+    assert_predicts(model, exported, IMAGES)
+    assert verify(model, exported)
+
+
+@pytest.mark.parametrize("pack", [lambda *x: list(x), lambda b, a: {"b": b, "a": a}], ids=["list", "dict"])
+def test_several_inputs_and_outputs_keep_their_names_and_order(pack):
+    model, feeds = with_two_ends(pack), {"b": IMAGES, "a": IMAGES[:, 0, 0]}
+    exported, _ = tf2onnx.convert.from_keras(model)
+    assert names(exported)[1] == ["scores", "box", "scores_1"]
+    assert_predicts(model, exported, pack(*feeds.values()), feeds)
+
+
+def test_a_subclassed_model_needs_a_signature():
+    model = Subclassed()
+    with pytest.raises(Error, match="needs an input_signature"):
+        tf2onnx.convert.from_keras(model)
+    exported, _ = tf2onnx.convert.from_keras(model, input_signature=[SPEC])
+    assert names(exported) == [["images"], ["flipped", "plain"]]
+    assert_predicts(model, exported, IMAGES)
+
+
+def test_from_keras_keeps_its_options_and_its_refusals():
+    model = stacked(layers.Conv2D(2, 2))
+    model.output_names = ["output"]  # as scripts do, to get by without the plugin
+    exported, _ = tf2onnx.convert.from_keras(model, inputs_as_nchw=["images"], optimizers={})
+    assert names(exported)[1] == ["output"]
+    assert_predicts(model, exported, IMAGES, [IMAGES.transpose(0, 3, 1, 2)])
+    with pytest.raises(Error, match="Lgamma"):
+        tf2onnx.convert.from_keras(stacked(layers.Lambda(tf.math.lgamma, output_shape=lambda shape: shape)))
+
+
+@pytest.mark.slow
+def test_from_keras_may_be_imported_before_the_plugin():
+    script = "from tf2onnx.convert import from_keras; import keras, tf2onnx_floordiv"
+    result = python("-c", f"{script}; from_keras(keras.Sequential([keras.Input([2]), keras.layers.Dense(1)]))")
+    assert result.returncode == 0, result.stderr
+
+
+def through_export(model, path):
+    model(IMAGES)
+    model.export(path / "model.onnx", format="onnx", verbose=False)
+    return onnx.load(path / "model.onnx")
+
+
+@pytest.mark.parametrize("way", [through_export, lambda model, _: tf2onnx.convert.from_keras(model)[0]])
+def test_augmentation_is_off_as_in_predict(way, tmp_path):
+    kin = layers.RandomFlip(), layers.RandomRotation(0.2), layers.RandomZoom(0.2), layers.RandomContrast(0.5)
+    model = stacked(keras.Sequential(kin), layers.RandomCrop(3, 3), layers.GaussianNoise(1.0), layers.Dense(2))
+    assert_predicts(model, way(model, tmp_path), IMAGES)
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        lambda x: layers.Dropout(0.5)(x, training=True),
+        lambda x: layers.Lambda(lambda x: x + keras.random.normal([3]), output_shape=lambda shape: shape)(x),
+    ],
+)
+def test_sampling_is_refused_with_that_cause(sample, tmp_path):
+    x = keras.Input(SPEC.shape[1:])
+    with pytest.raises(Error, match="samples from a seed") as refusal:
+        through_export(keras.Model(x, sample(x)), tmp_path)
+    assert "a file cannot keep" not in str(refusal.value)
+
+
+def test_upsampling_in_mixed_precision(tmp_path):
+    model = stacked(*(layers.UpSampling2D(interpolation=x, dtype="mixed_float16") for x in ("bilinear", "nearest")))
+    assert_predicts(model, through_export(model, tmp_path), IMAGES)

@@ -1,0 +1,62 @@
+"""The recipes of functions of a complex number a + bi. TensorFlow has no such ops: see handlers/complex_ops.py."""
+
+import functools
+import math
+
+from .._emit.registry import NodeContext, recipe
+from .._emit.tape import Tape
+from .._emit.terms import FLOAT32, FLOAT64, Term
+from .functions import sign_bit
+
+_of_parts = functools.partial(recipe, types=(FLOAT32, FLOAT64))
+
+
+@_of_parts("ComplexPair")
+def pair(op: Tape, context: NodeContext, a: Term, b: Term) -> list[Term]:
+    """Both in the shape to which they broadcast."""
+    return [op("Expand", a, op("Shape", b)), op("Expand", b, op("Shape", a))]
+
+
+@_of_parts("ComplexMagnitude")
+def magnitude(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
+    """sqrt(a * a + b * b)."""
+    return op("Sqrt", op("Add", op("Mul", a, a), op("Mul", b, b)))
+
+
+@_of_parts("ComplexAngle")
+def angle(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
+    """atan(|b| / |a|), mirrored by the sign bit of each part. The angle of 0 is 0 before that."""
+    zero, one, two, pi = (op.constant(number, a.dtype) for number in (0, 1, 2, math.pi))
+    x, y = op("Abs", a), op("Abs", b)
+    x = op("Add", x, op.cast(op("Equal", op("Add", x, y), zero), a.dtype))
+    turn = op.cast(op("Atan", op.cast(op("Div", y, x), FLOAT32)), a.dtype)
+    if a.dtype == FLOAT64:  # for which ONNX Runtime has no Atan: add the small angle that is left
+        sine, cosine = op("Sin", turn), _cosine(op, turn)
+        across = op("Sub", op("Mul", y, cosine), op("Mul", x, sine))
+        turn = op("Add", turn, op("Div", across, op("Add", op("Mul", x, cosine), op("Mul", y, sine))))
+    is_left, is_below = (op.cast(sign_bit(op, context, part), a.dtype) for part in (a, b))
+    turn = op("Abs", op("Sub", op("Mul", is_left, pi), turn))
+    return op("Mul", turn, op("Sub", one, op("Mul", is_below, two)))
+
+
+@_of_parts("ComplexQuotient")
+def quotient(op: Tape, context: NodeContext, *parts: Term) -> list[Term]:
+    """(a + bi)(c - di) / (c * c + d * d), in float64 so that no square of a float32 overflows."""
+    a, b, c, d = (op.cast(part, FLOAT64) for part in parts)
+    square = op("Add", op("Mul", c, c), op("Mul", d, d))
+    products = op("Add", op("Mul", a, c), op("Mul", b, d)), op("Sub", op("Mul", b, c), op("Mul", a, d))
+    return [op.cast(op("Div", product, square), parts[0].dtype) for product in products]
+
+
+@_of_parts("ComplexExponential")
+def exponential(op: Tape, context: NodeContext, a: Term, b: Term) -> list[Term]:
+    """exp(a) * (cos(b) + i sin(b))."""
+    return [op("Mul", op("Exp", a), wave) for wave in (_cosine(op, b), op("Sin", b))]
+
+
+def _cosine(op: Tape, x: Term) -> Term:
+    """For float64, of which older runtimes have only Sin, it is 1 - 2 * sin(x / 2)**2."""
+    if x.dtype != FLOAT64:
+        return op("Cos", x)
+    sine = op("Sin", op("Mul", x, op.constant(0.5, FLOAT64)))
+    return op("Sub", op.constant(1, FLOAT64), op("Mul", op("Add", sine, sine), sine))
