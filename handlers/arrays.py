@@ -4,7 +4,7 @@ from typing import Any, Callable
 
 from onnx import TensorProto
 
-from .loops import unordered_writes
+from .loops import keep_weights_outside, unordered_writes
 from .nodes import add_mark, source
 
 _PLACED, _LEAST_OPSET = "ExactWrittenRows", 11
@@ -20,6 +20,7 @@ def loop(ctx: Any, node: Any, convert: Callable[[], None]) -> None:
             ]
             size = ctx.make_node("Identity", node.inputs[position].input[1:]).output[0]
             arrays += [(write.graph, write.input[1], size, readers, early.get(position, []))] * bool(readers)
+    keep_weights_outside(ctx, node)
     convert()
     for body, index, size, readers, first in arrays:
         listed = body.make_node("Cast", [index], {"to": TensorProto.INT64}, shapes=[[]], dtypes=[TensorProto.INT64])

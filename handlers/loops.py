@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Container, Iterator
 from typing import Any, Callable, NamedTuple
 
@@ -10,6 +11,7 @@ from .conversion import Conversion, conversion_of
 from .ranks import is_function
 
 _MAX_DEPTH = 6
+_MANY_WEIGHTS = 4096
 Expression = tuple[Any, ...]  # ("input", position), ("constant", value), ("tensor", name), or an op and its operands
 _ZERO, _ONE = ("constant", 0), ("constant", 1)
 
@@ -19,6 +21,7 @@ class _Summary(NamedTuple):
 
     outputs: list[Expression]
     writes: list[tuple[Expression, Expression, Any]]  # the list, the index, and the node
+    graph: Any
 
 
 def summarize(ctx: Any, conversion: Conversion) -> None:
@@ -26,7 +29,7 @@ def summarize(ctx: Any, conversion: Conversion) -> None:
     if is_function(ctx):
         read, writes = _reader(ctx), (node for node in ctx.get_nodes() if node.type == "TensorListSetItem")
         indexed = [(read(write.input[0]), read(write.input[1]), write) for write in writes]
-        conversion.loop_bodies[ctx.graph_name] = _Summary(list(map(read, ctx.outputs)), indexed)
+        conversion.loop_bodies[ctx.graph_name] = _Summary(list(map(read, ctx.outputs)), indexed, ctx)
 
 
 def unordered_writes(ctx: Any, loop: Any, begun: Container[int]) -> Iterator[tuple[int, Any]]:
@@ -58,6 +61,19 @@ def unordered_writes(ctx: Any, loop: Any, begun: Container[int]) -> Iterator[tup
             is_filled = size == _ZERO or (len(limits) == len(tests) and _is_least(size, limits))
             if origin[1] in begun or not (is_last_step or (counts_rounds(index) and is_filled)):
                 yield origin[1], write
+
+
+def keep_weights_outside(ctx: Any, loop: Any) -> None:
+    """Has the body read each large constant from outside. Runtimes pack a constant, and never a loop's variable."""
+    bodies = conversion.loop_bodies if (conversion := conversion_of(ctx)) else {}
+    body = bodies.get(loop.get_attr_str("body"))
+    for position, given in reversed(list(enumerate(loop.inputs))) if body else ():
+        if given.type.startswith("TensorList"):  # tf2onnx miscounts the lists that follow such an input
+            break
+        is_large = given.is_const() and math.prod(given.get_attr("value").t.dims) >= _MANY_WEIGHTS
+        if is_large and body.outputs[position] == ("input", position):
+            ctx.replace_all_inputs(loop.output[position], given.output[0])
+            body.graph.ta_reads.append(body.graph.input_names[position])
 
 
 def _is_least(size: Expression, limits: list[Expression]) -> bool:

@@ -113,3 +113,16 @@ def test_rows_of_two_shapes_fail_and_give_no_wrong_answer():
     assert operators(model)["Concat"]
     with pytest.raises(RuntimeError, match="Concat"):
         run(model, [ROWS[0]])
+
+
+def test_a_loop_reads_large_weights_from_outside():
+    weights = tf.Variable(np.eye(64, dtype=np.float32)[::-1])
+
+    def function(x):
+        return tf.scan(lambda state, row: state @ weights + row, x, tf.ones_like(x[0]))
+
+    x = np.arange(384, dtype=np.float32).reshape(3, 2, 64)
+    model = export(function, x)
+    assert_same(run(model, [x]), in_tensorflow(function, x))
+    (large,) = (tensor.name for tensor in model.graph.initializer if tensor.dims == [64, 64])
+    assert not any(large in node.input for node in model.graph.node)

@@ -10,6 +10,7 @@ ROUTES = ("function", "function", "SavedModel", "TFLite")
 OPSETS = (11, 13, 15, 15, 16, 17, 18)
 # TFLite lacks their ops, or has its own, which tf2onnx does not read.
 _NOT_THROUGH_TFLITE = ("truncated", "gelu", "unravel", "sign_bit", "buckets", "scanned")
+_NOT_THROUGH_TFLITE += ("filtered", "cached", "remembered", "weighted", "patches", "lanczos", "searched", "multiplied")
 _OPEN = tf.TensorShape([None, WIDTH])
 
 

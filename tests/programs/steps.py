@@ -6,6 +6,7 @@ feed a decision are multiples of a quarter, so that rounding noise cannot flip i
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.compiler.tf2xla.python import xla
 
 WIDTH = 8
 _WEIGHTS = np.random.default_rng(0).integers(-2, 3, (WIDTH, WIDTH)).astype(np.float32) / 4
@@ -87,7 +88,42 @@ def ragged(x, n):
     return x, n + tf.reduce_sum(tf.pad(ranges.flat_values, [[0, 1]])) + whole(ranges.row_lengths())[:, None]
 
 
+def filtered(x, n):
+    spectra = tf.signal.rfft(x, [WIDTH])
+    spectra = tf.cond(
+        n[0, 0] > 0, lambda: spectra * tf.cast(n[:, :5] % 3, spectra.dtype), lambda: tf.math.conj(spectra)
+    )
+    return settled(tf.signal.irfft(spectra[::-1] / (1 + 2j), [WIDTH])), n
+
+
+def cached(x, n):
+    block = xla.dynamic_slice(n, n[0, :2], [1, 3])
+    return xla.dynamic_update_slice(x, real(tf.reshape(block, [1, 3])), n[-1, :2]), n
+
+
+def remembered(x, n):
+    array = tf.TensorArray(x.dtype, rows(x), clear_after_read=False).write(0, x[0])
+    for i in tf.range(1, rows(x)):
+        array = array.write(i, tf.maximum(array.read(i - 1), x[i]))
+    return array.stack(), n
+
+
+def weighted(x, n):
+    weights = tf.constant(np.tile(_WEIGHTS, (8, 8)))
+    return tf.scan(lambda y, row: settled((tf.tile(y + row, [8])[None] @ weights)[0, :WIDTH] / 8), x), n
+
+
+def patches(x, n):
+    found = tf.image.extract_patches(as_image(x), [1, 2, 2, 1], [1, 1, 4, 1], [1, 1, 2, 1], "SAME")
+    return tf.reshape(found, [-1, WIDTH]), n
+
+
+def lanczos(x, n):
+    return settled(as_matrix(tf.image.resize(as_image(x), [rows(x) * 2, 5], "lanczos3", antialias=True), x)), n
+
+
 STEPS = {
+    **{step.__name__: step for step in (filtered, cached, remembered, weighted, patches, lanczos)},
     **{
         step.__name__: step
         for step in (nearest, doubled, bicubic, cropped, convolved, in_layers, spectrum, padded, sign_bit, ragged)
@@ -128,6 +164,8 @@ STEPS = {
         settled(x + tf.nn.sparse_softmax_cross_entropy_with_logits(ids(n, 8), x)[:, None]),
         n,
     ),
+    "searched": lambda x, n: (x, tf.searchsorted(tf.sort(n), n[:, ::-1]) + tf.searchsorted(tf.sort(x), -x, "right")),
+    "multiplied": lambda x, n: (tf.math.cumprod(tf.sign(x), -1), tf.math.cumprod(n % 3 - 1, 0, True, True)),
     "unravel": lambda x, n: (x, n + tf.unravel_index(ids(n, 12), [3, 4])[1][:, None]),
     # These are stock's ops and layouts, which its rewriters and optimizers move and merge.
     "dense": lambda x, n: (settled(tf.nn.relu(tf.matmul(x, _WEIGHTS) + 1) - 1), n),

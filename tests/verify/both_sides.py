@@ -77,7 +77,9 @@ def programs(first, last):
         for _ in range(9):
             copy = damaged(model, random)
             with contextlib.suppress(RuntimeError):  # one that fails is no test of verify
-                pairs = [pair for feeds in trials for pair in zip(run(model, feeds), in_child(run_briefly, copy, feeds))]
+                pairs = [
+                    pair for feeds in trials for pair in zip(run(model, feeds), in_child(run_briefly, copy, feeds))
+                ]
                 if not all(np.array_equal(x, y) for x, y in pairs):
                     yield "damaged", verdict(function, copy, "", **options)
                     break

@@ -71,6 +71,14 @@ def test_rounding_in_a_recipe_is_not_taken_for_the_bug_that_it_mends(seed):
     assert report, report
 
 
+def test_a_name_that_an_optimizer_has_moved_past_a_slice():
+    def function(x):
+        return tf.tanh(tf.reshape(tf.image.resize(x, [12, 7])[:, :4, :4], [-1, 32]))
+
+    report = check(function, tf.TensorSpec([None, 4, 4, 2]))
+    assert report, report
+
+
 def test_a_wrong_remainder_is_no_rounding_even_beside_a_large_one():
     report = check(lambda x: x % [60.0, 2e9], tf.TensorSpec([2]), stock=True, inputs={"a": [1.7e9, 1.7e9]})
     assert report.difference.origin.op == "FloorMod"

@@ -108,7 +108,8 @@ class Decisions:
         last = [*outputs, *(x for name in inexact for x in matching.operands(name))]
         nameless = matching.history(last, inexact | readable)
         ends = whole.intersection([*last, *(x for name in nameless for x in matching.operands(name))])
-        ends.update(name for name in history if frozen.tensor(name).op.type.startswith(_SIZED))
+        sized = (name for name in readable.intersection(history) if frozen.tensor(name).op.type.startswith(_SIZED))
+        ends.update(name for name in sized if not _has_moved(matching.candidates[name][0]))
         steps, floats = {}, set[str]()
         for step in sorted(ends & readable):
             cone = matching.history([step], (inexact - {step}) | measures)
@@ -116,6 +117,11 @@ class Decisions:
             steps[step] = read <= readable and not any(map(frozen.has_body, cone))
             floats |= read & readable
         return steps, sorted(floats)
+
+
+def _has_moved(value: Value) -> bool:
+    """Whether an optimizer has taken the Transpose that ends a resize, and with it the name, past further ops."""
+    return any(not source.operands("Resize") for source in value.operands("Transpose"))
 
 
 def _if_nearer(before: Array, after: Array, goal: Array) -> Array | None:
