@@ -46,8 +46,11 @@ def _take_early_writes(ctx: Any, loop: Any) -> dict[int, list[str]]:
         if writes and made.type == "TensorListReserve":
             early[position] = [operand for write in reversed(writes) for operand in write.input[1:]]
             ctx.replace_input(loop, name, made.output[0], position)
-            for write in writes:  # a loop around this one would take it for its own
-                write.type = "Identity"
+            unread = ctx.get_node_by_output(name)
+            while unread is not made and not ctx.find_output_consumers(unread.output[0]):
+                before = unread.inputs[0]
+                ctx.remove_node(unread.name)
+                unread = before
     return early
 
 

@@ -31,10 +31,11 @@ def hold_as_tensors(graphs: list[Any], is_ours: Callable[[str], bool]) -> Iterat
         if len(codes) != 1 or not all(codes) or not all(x.type in _KNOWN and is_ours(x.type) for x in nodes):
             continue
         if not _suits_stock(nodes):
-            zeros = _zero_row(nodes, code := codes.pop())
+            code, rank = codes.pop(), _row_rank(nodes)
+            zeros = _zero_row(nodes, code, rank)
             for g, name in values:
                 g.set_dtype(name, code)
-                g._output_shapes[name] = None  # its rank may change, and set_shape cannot forget one
+                g._output_shapes[name] = None if rank is None else [-1] * (rank + 1)  # set_shape takes no None
             for node in (node for node in nodes if node.type not in (*_LOOPS, *_BRANCHES)):
                 yield node.type
                 _replace(node.graph, node, zeros)
@@ -92,10 +93,15 @@ def _suits_stock(nodes: list[Any]) -> bool:
     )
 
 
-def _zero_row(nodes: list[Any], code: int) -> Any:
+def _row_rank(nodes: list[Any]) -> int | None:
+    ranks = {node.graph.get_rank(node.input[2]) for node in nodes if node.type == _WRITE}
+    return ranks.pop() if len(ranks) == 1 else None
+
+
+def _zero_row(nodes: list[Any], code: int, rank: int | None) -> Any:
     """What a row holds until it is written. It has no cells unless some node knows its whole shape."""
     shapes = (constant(node, _ROW_SHAPE_AT[node.type]) for node in nodes if node.type in _ROW_SHAPE_AT)
-    shape = next((shape for shape in shapes if isinstance(shape, list) and -1 not in shape), [0])
+    shape = next((shape for shape in shapes if isinstance(shape, list) and -1 not in shape), [0] * (1 if rank is None else rank))
     dtype = helper.tensor_dtype_to_np_dtype(code)
     return np.full(shape, b"" if dtype.kind == "O" else 0, dtype)
 

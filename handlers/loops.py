@@ -66,8 +66,9 @@ def unordered_writes(ctx: Any, loop: Any, begun: Container[int]) -> Iterator[tup
 def keep_weights_outside(ctx: Any, loop: Any) -> None:
     """Has the body read each large constant from outside. Runtimes pack a constant, and never a loop's variable."""
     bodies = conversion.loop_bodies if (conversion := conversion_of(ctx)) else {}
-    body = bodies.get(loop.get_attr_str("body"))
-    for position, given in reversed(list(enumerate(loop.inputs))) if body else ():
+    if (body := bodies.get(loop.get_attr_str("body"))) is None:
+        return
+    for position, given in reversed(list(enumerate(loop.inputs))):
         if given.type.startswith("TensorList"):  # tf2onnx miscounts the lists that follow such an input
             break
         is_large = given.is_const() and math.prod(given.get_attr("value").t.dims) >= _MANY_WEIGHTS

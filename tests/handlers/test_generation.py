@@ -82,7 +82,7 @@ def without_a_loop(x):
 
 
 def scanned(x):
-    return tf.scan(tf.maximum, x), tf.scan(tf.add, x, reverse=True)
+    return tf.scan(tf.maximum, x), tf.scan(tf.add, x, reverse=True), len(x) // -2
 
 
 def scanned_in_a_loop(x):

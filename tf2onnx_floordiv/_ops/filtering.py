@@ -4,15 +4,13 @@ import functools
 import math
 from typing import Callable
 
-import numpy as np
-
 from .._emit.registry import NodeContext, recipe
 from .._emit.shaping import count_up_to, reduce, size_of
 from .._emit.tape import Tape
 from .._emit.terms import FLOAT32, INT32, NUMBERS, Term
 from .resizing import by_axes, held, mix_rows
 
-_LEAST_TOTAL = 1000 * np.finfo(np.float32).tiny  # TensorFlow drops weights that sum to less
+_LEAST_TOTAL = 1000 * 2.0**-126  # TensorFlow drops weights that sum to less
 _LANCZOS_CENTRE = 1e-3  # and takes Lanczos' kernel for 1 up to here
 
 
