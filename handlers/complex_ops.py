@@ -94,7 +94,12 @@ def _transform(steps: Steps, x: Parts, *lengths: Parts) -> Parts:
     for axis in axes:
         is_real = "R" in op_type and axis == -1
         name = f"{'Inverse' * is_inverse}RealFourier" if is_real else "Fourier"
-        given: dict[str, Any] = {"length": known[axis], "axis": axis, "inverse": int(is_inverse), "is_last": axis == axes[-1]}
+        given: dict[str, Any] = {
+            "length": known[axis],
+            "axis": axis,
+            "inverse": int(is_inverse),
+            "is_last": axis == axes[-1],
+        }
         operands = *filter(None, x), *(length.real for length in lengths)
         x = steps.recipe(name, *operands, count=1 if is_real and is_inverse else 2, **given)
     return x

@@ -101,7 +101,9 @@ def _row_rank(nodes: list[Any]) -> int | None:
 def _zero_row(nodes: list[Any], code: int, rank: int | None) -> Any:
     """What a row holds until it is written. It has no cells unless some node knows its whole shape."""
     shapes = (constant(node, _ROW_SHAPE_AT[node.type]) for node in nodes if node.type in _ROW_SHAPE_AT)
-    shape = next((shape for shape in shapes if isinstance(shape, list) and -1 not in shape), [0] * (1 if rank is None else rank))
+    shape = next(
+        (shape for shape in shapes if isinstance(shape, list) and -1 not in shape), [0] * (1 if rank is None else rank)
+    )
     dtype = helper.tensor_dtype_to_np_dtype(code)
     return np.full(shape, b"" if dtype.kind == "O" else 0, dtype)
 

@@ -209,7 +209,9 @@ def test_float_range(dtype):
 
 
 @pytest.mark.parametrize("opset", sampled([11, 18], 11))
-@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int8", "int32", "int64"])
+@pytest.mark.parametrize(
+    "dtype", sampled(["float16", "float32", "float64", "int8", "int32", "int64"], "float32", "int32")
+)
 def test_segments(dtype, opset):
     """Small whole numbers, whose sum does not depend on the order."""
     data = RANDOM.choice([-2, -1, 1, 2, 3], (9, 2)).astype(dtype)

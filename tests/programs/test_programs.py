@@ -3,8 +3,8 @@ from generator import BOTH_FAIL, RIGHT, judge
 from sampling import sampled
 
 
-@pytest.mark.parametrize("seed", sampled(range(40), *range(12)))
+@pytest.mark.parametrize("seed", sampled(range(40), *range(5)))
 def test_a_composed_program_is_right(seed):
     verdict, program, details = judge(seed)
-    # tf2onnx cannot read all that TFLite writes, such as a spectrum of open size.
+    # tf2onnx cannot read all that TFLite writes.
     assert verdict == RIGHT or (verdict, program.route) == (BOTH_FAIL, "TFLite"), f"{program}: {details}"

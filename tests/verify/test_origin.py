@@ -55,7 +55,7 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("place", sampled(["alone", "in a network"], "alone"))
-@pytest.mark.parametrize("row", ROWS)
+@pytest.mark.parametrize("row", sampled(ROWS, *list(ROWS)[::3]))
 def test_each_operation_is_found_unaided_and_named(row, place):
     op, function, inputs, _ = ROWS[row]
     if FLOOR_IS_BROKEN and row == "half floordiv":

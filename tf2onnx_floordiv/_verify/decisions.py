@@ -99,7 +99,7 @@ class Decisions:
 
     @functools.cached_property
     def _watched(self) -> tuple[dict[str, bool], list[str]]:
-        """The last steps before each float or output, with whether all their float operands can be read; and those."""
+        """The last steps before each float or output, with whether each can be blamed; and their float operands."""
         frozen, matching = self._tracer.frozen(), self._tracer.matching
         history = matching.history(outputs := [matching.original(name) for name in frozen.output_spellings[0]])
         whole = {x for x in history if frozen.tensor(x).dtype.is_integer or frozen.tensor(x).dtype.is_bool}
@@ -108,13 +108,13 @@ class Decisions:
         last = [*outputs, *(x for name in inexact for x in matching.operands(name))]
         nameless = matching.history(last, inexact | readable)
         ends = whole.intersection([*last, *(x for name in nameless for x in matching.operands(name))])
-        sized = (name for name in readable.intersection(history) if frozen.tensor(name).op.type.startswith(_SIZED))
-        ends.update(name for name in sized if not _has_moved(matching.candidates[name][0]))
+        ends.update(name for name in history if frozen.tensor(name).op.type.startswith(_SIZED))
         steps, floats = {}, set[str]()
         for step in sorted(ends & readable):
             cone = matching.history([step], (inexact - {step}) | measures)
             read = inexact.intersection(x for name in cone for x in matching.operands(name))
-            steps[step] = read <= readable and not any(map(frozen.has_body, cone))
+            is_sure = step in whole or not _has_moved(matching.candidates[step][0])
+            steps[step] = is_sure and read <= readable and not any(map(frozen.has_body, cone))
             floats |= read & readable
         return steps, sorted(floats)
 
