@@ -5,9 +5,10 @@ import threading
 from dataclasses import dataclass, field
 from typing import Any, Callable
 
+from .._plain_errors import plain_errors
 from .._switch import enabled
 from .faults import Fault
-from .state import changed_state
+from .state import changed_state, refuse_nested_state
 
 
 @dataclass
@@ -23,6 +24,7 @@ _lock = threading.RLock()  # held while a function lacks its tables
 _thread = threading.local()
 
 
+@plain_errors()
 def freeze(
     stock: Callable[..., Any], func: Any, input_names: list[str], output_names: list[str], large_model: bool = False
 ) -> Any:
@@ -37,7 +39,13 @@ def freeze(
             graph_def, _thread.frozen.tables = from_trackable(None, func, input_names, output_names, large_model)
             return graph_def
     _thread.frozen = Frozen(list(output_names))
-    return note_state(lambda graph_def: graph_def, stock(func, input_names, output_names, large_model))
+    try:
+        graph_def = stock(func, input_names, output_names, large_model)
+    except Exception:  # TensorFlow cannot freeze a variable that a loop or a branch assigns
+        if enabled():
+            refuse_nested_state(func.graph.as_graph_def())
+        raise
+    return note_state(lambda graph_def: graph_def, graph_def)
 
 
 def note_state(stock: Callable[[Any], Any], graph_def: Any) -> Any:

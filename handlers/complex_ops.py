@@ -39,8 +39,8 @@ class Steps:
         node = self.node
         return self._add(node.type, inputs, dict(node.attr), node.output_shapes, node.output_dtypes)
 
-    def constant(self, value: Any) -> str:
-        return str(self.ctx.make_const(f"{self.node.name}/part", np.asarray(value)).output[0])
+    def constant(self, value: Any, part: str) -> str:
+        return str(self.ctx.make_const(f"{self.node.name}/{part}", np.asarray(value)).output[0])
 
     def recipe(self, name: str, *inputs: str, count: int = 2, is_last: bool = True, **attributes: Any) -> Parts:
         shape = self.node.output_shapes[0]
@@ -82,8 +82,22 @@ def _square(steps: Steps, x: Parts) -> Parts:
 
 
 def _reciprocal(steps: Steps, x: Parts) -> Parts:
-    one = steps.constant(np.ones((), helper.tensor_dtype_to_np_dtype(steps.node.output_dtypes[0])))
-    return steps.recipe("ComplexQuotient", one, steps("ZerosLike", one), *x)
+    return steps.recipe("ComplexQuotient", *_number(steps, 1), *x)
+
+
+def _logarithm(steps: Steps, x: Parts) -> Parts:
+    size, turn = (steps.recipe(name, *x, count=1).real for name in ("ComplexMagnitude", "ComplexAngle"))
+    return Parts(steps("Log", size), turn)
+
+
+def _adjoint(steps: Steps, x: Parts, permutation: Parts) -> Parts:
+    steps.node.type = "Transpose"
+    return Parts(*(steps.again(part, permutation.real)[0] for part in _conjugate(steps, x)))
+
+
+def _number(steps: Steps, real: float) -> Parts:
+    dtype = helper.tensor_dtype_to_np_dtype(steps.node.output_dtypes[0])
+    return Parts(steps.constant(np.array(real, dtype), "real"), steps.constant(np.array(0, dtype), "imaginary"))
 
 
 def _transform(steps: Steps, x: Parts, *lengths: Parts) -> Parts:
@@ -133,6 +147,11 @@ FORMULAS: dict[str, Callable[..., Parts]] = {
     "Conj": _conjugate,
     "Square": _square,
     "Reciprocal": _reciprocal,
+    "Log": _logarithm,
+    "Sqrt": lambda steps, x: steps.recipe("ComplexPower", *x, *_number(steps, 0.5)),
+    "Pow": functools.partial(_by_recipe, "ComplexPower"),
+    "ConjugateTranspose": _adjoint,
+    "OnesLike": lambda steps, x: Parts(steps("OnesLike", x.real), steps("ZerosLike", x.real)),
     "Complex": functools.partial(_by_recipe, "ComplexPair"),
     "Exp": functools.partial(_by_recipe, "ComplexExponential"),
     "ComplexAbs": functools.partial(_by_recipe, "ComplexMagnitude", count=1),

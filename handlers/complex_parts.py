@@ -34,7 +34,10 @@ def split(ctx: Any, conversion: Conversion, is_ours: Callable[[str], bool]) -> l
         return []
     if faults:
         conversion.blameless |= {node.name for node in nodes} - {fault.node for fault in faults}
-        return [] if conversion.allows_left_ops else faults
+        faults = [fault for fault in faults if fault.op not in conversion.skipped and not conversion.allows_left_ops]
+        for fault in faults:  # so that its handler adds no second fault
+            ctx.get_node_by_name(fault.node).skip_conversion = True
+        return faults
     if conversion.skipped.isdisjoint(node.type for node in nodes if node.type in ONLY_COMPLEX):
         imaginary: dict[str, str] = {}
         inputs = ctx.input_names
@@ -80,7 +83,7 @@ def _split_node(ctx: Any, node: Any, imaginary: dict[str, str]) -> None:
     elif node.is_const():
         value = node.get_tensor_value(as_list=False)
         node.set_tensor_value(value.real.copy())
-        imaginary[node.output[0]] = steps.constant(value.imag.copy())
+        imaginary[node.output[0]] = steps.constant(value.imag.copy(), "imaginary")
     elif results:
         twins = steps.again(*(imaginary.get(name, name) for name in node.input))
         imaginary.update((name, twin) for name, twin in zip(node.output, twins) if name in results)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from .._about import Refusal
 from .faults import Fault
 
 _WRITES = ("Assign", "ResourceScatter", "ResourceStridedSliceAssign", "LookupTableInsert", "LookupTableRemove")
@@ -14,7 +15,7 @@ _CHANGING = (
 SEEDED = re.compile("^Stateless(.*Random|.*Normal|Multinomial|Shuffle)|^Rng")
 SAMPLING = (
     "the model samples from a seed or a seed generator, whose numbers no ONNX runtime can draw",
-    "call the layer with training=False, feed the noise, or draw with tf.random.normal, uniform or categorical",
+    "use training=False or a greedy sampler, feed the noise, or draw with tf.random.normal, uniform or categorical",
 )
 
 
@@ -30,6 +31,19 @@ def changed_state(graph_def: Any, outputs: list[str]) -> Iterator[Fault]:
             state = nodes[_node_of(state.input[0])]
         if state.name in read:
             yield Fault(write.op, write.name, *(SAMPLING if state.name in seeding else _CHANGING))
+
+
+def refuse_nested_state(graph_def: Any) -> None:
+    """Raises if a loop or a branch assigns a variable. No skipping would let such a file through."""
+    functions = {function.signature.name: function.node_def for function in graph_def.library.function}
+    nodes = [*graph_def.node, *(node for body in functions.values() for node in body)]
+    nested = [value.func.name for node in nodes if node.op.endswith(("While", "If")) for value in node.attr.values()]
+    for name in nested:
+        nested += {value.func.name for node in functions.get(name, ()) for value in node.attr.values()} - set(nested)
+    inner = [node for name in nested for node in functions.get(name, ())]
+    if write := next((node for node in inner if node.op.startswith("Assign")), None):
+        problem, cure = SAMPLING if any(SEEDED.search(node.op) for node in inner) else _CHANGING
+        raise Refusal(f"the export is refused:\n  {write.op} at {write.name!r}: {problem}\n    cure: {cure}") from None
 
 
 def _read_by(nodes: dict[str, Any], tensors: list[str]) -> set[str]:

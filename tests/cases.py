@@ -224,6 +224,7 @@ EXAMPLES = [
     ("ComplexAngle", lambda x: tf.math.angle(tf.complex(x, x + 1)), [_DATA]),
     _of_complex("ComplexPair", tf.identity),
     _of_complex("ComplexQuotient", lambda z: z / (z + 2)),
+    _of_complex("ComplexPower", lambda z: z**3),
     _of_complex("ComplexExponential", tf.exp),
     ("InvertPermutation", tf.math.invert_permutation, [i32([2, 0, 1])]),
     ("MatrixSetDiagV3", tf.linalg.set_diag, [_DATA, f32([7, 8])]),

@@ -67,6 +67,8 @@ ARITHMETIC = {
     "sums": lambda z, w: tf.reduce_mean(-z + w - 1j, 0) + tf.reduce_sum(tf.add_n([z, w]), 0) + tf.cumsum(z),
     "products": lambda z, w: z * tf.math.conj(w[:1]) + tf.square(z),
     "quotients": lambda z, w: z / w + tf.math.reciprocal(z),
+    "powers": lambda z, w: z**w + tf.sqrt(z) + tf.math.log(w) + (z * 0) ** 2 + tf.ones_like(z),
+    "adjoint": lambda z, w: tf.linalg.adjoint(z) @ w,
     "matrices": lambda z, w: tf.matmul(z[None], w[None], adjoint_b=True) + tf.einsum("ab,cb->ca", z, w),
     "polar": lambda z, w: tf.cast(abs(w), z.dtype) * tf.exp(1j * tf.cast(tf.math.angle(z), z.dtype)),
     "moved": lambda z, w: tf.transpose(tf.concat([z[::-1, None, 1:], tf.stack([w[:, 1:]], 1)], 1)),
@@ -89,6 +91,12 @@ def test_arithmetic(name, dtype):
 def test_the_angle_on_the_axes(dtype):
     values = np.array([0.0, -0.0, 1, -1, 1e-20, -3e20], dtype)
     assert_agrees(lambda a: tf.math.angle(tf.complex(a[:, None], a)), [[values]], tolerance=np.finfo(dtype).eps * 4)
+
+
+def test_a_magnitude_neither_overflows_nor_vanishes():
+    x = np.float32([0, 3e-30, 1, -4e30, 1e38])
+    model = export(lambda a: abs(tf.complex(a[:, None], a)), x)
+    np.testing.assert_allclose(run(model, [x])[0], np.hypot(x[:, None], x), rtol=3e-7)
 
 
 def transforms(x, n):

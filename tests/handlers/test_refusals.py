@@ -179,3 +179,18 @@ def test_a_model_with_its_weights_outside_is_checked_too(monkeypatch):
     monkeypatch.setattr(np, "product", np.prod, raising=False)  # which tf2onnx calls, and NumPy 2 lacks
     with pytest.raises(Error, match="Lgamma at 'Lgamma': its ONNX form is invalid"):
         export(function, tf.TensorSpec([None, 600]), large_model=True, custom_op_handlers={"Lgamma": (mistyped, [])})
+
+
+@pytest.mark.parametrize(
+    ("use", "cause"),
+    [(lambda x, seed: tf.random.stateless_normal([2], seed), "samples from a seed"), (tf.pow, "a file cannot keep")],
+)
+def test_state_that_a_loop_changes(use, cause):
+    seed = tf.Variable([1, 2])
+
+    def step(i, x):
+        seed.assign(seed + 1)
+        return i + 1, x + tf.cast(use(tf.cast(x, tf.int32), seed + 0), x.dtype)
+
+    with pytest.raises(Error, match=cause):
+        export(lambda x: tf.while_loop(lambda i, _: i < 2, step, (0, x))[1], tf.TensorSpec([2]))

@@ -88,6 +88,7 @@ def test_tolerances_follow_the_type_and_the_scale():
     doubles = tf.TensorSpec([None], tf.float64)
     assert not check(lambda x: tf.tanh(x), doubles, exported=lambda x: tf.tanh(x) * (1 + 1e-7))
     assert check(lambda x: tf.cast(tf.tanh(real(x)), tf.float64), doubles)
+    assert check(lambda x: abs(tf.cast(tf.signal.rfft(x, [6]), tf.complex128)), tf.TensorSpec([6]))
     assert not check(lambda x: tf.tanh(x) * 1e-9, FLOATS, exported=lambda x: tf.tanh(x) * 2e-9)
     assert check(lambda x: tf.sigmoid(x * 9), tf.TensorSpec([1]))
 

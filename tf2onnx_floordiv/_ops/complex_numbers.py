@@ -3,6 +3,8 @@
 import functools
 import math
 
+import numpy as np
+
 from .._emit.registry import NodeContext, recipe
 from .._emit.tape import Tape
 from .._emit.terms import FLOAT32, FLOAT64, Term
@@ -19,8 +21,10 @@ def pair(op: Tape, context: NodeContext, a: Term, b: Term) -> list[Term]:
 
 @_of_parts("ComplexMagnitude")
 def magnitude(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
-    """sqrt(a * a + b * b)."""
-    return op("Sqrt", op("Add", op("Mul", a, a), op("Mul", b, b)))
+    """high * sqrt(1 + (low / high)**2), of the larger part and the smaller. So no square overflows."""
+    high, low = (op(extreme, op("Abs", a), op("Abs", b)) for extreme in ("Max", "Min"))
+    ratio = op("Div", low, op("Max", high, op.constant(np.finfo(a.dtype).tiny, a.dtype)))
+    return op("Mul", high, op("Sqrt", op("Add", op("Mul", ratio, ratio), op.constant(1, a.dtype))))
 
 
 @_of_parts("ComplexAngle")
@@ -52,6 +56,18 @@ def quotient(op: Tape, context: NodeContext, *parts: Term) -> list[Term]:
 def exponential(op: Tape, context: NodeContext, a: Term, b: Term) -> list[Term]:
     """exp(a) * (cos(b) + i sin(b))."""
     return [op("Mul", op("Exp", a), wave) for wave in (_cosine(op, b), op("Sin", b))]
+
+
+@_of_parts("ComplexPower")
+def power(op: Tape, context: NodeContext, a: Term, b: Term, c: Term, d: Term) -> list[Term]:
+    """exp((c + di) * log(a + bi)). A power of 0 is 0."""
+    size, turn = magnitude(op, context, a, b), angle(op, context, a, b)
+    is_zero = op.cast(op("Equal", size, op.constant(0, a.dtype)), a.dtype)
+    log = op("Log", op("Add", size, is_zero))
+    exponent = op("Sub", op("Mul", c, log), op("Mul", d, turn)), op("Add", op("Mul", d, log), op("Mul", c, turn))
+    return [
+        op("Mul", part, op("Sub", op.constant(1, a.dtype), is_zero)) for part in exponential(op, context, *exponent)
+    ]
 
 
 def _cosine(op: Tape, x: Term) -> Term:

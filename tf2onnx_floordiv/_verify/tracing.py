@@ -103,7 +103,7 @@ class Tracer:
         history: list[Any] = []
         with suppress(NoOrigin):
             names = self.matching.history([self.matching.original(self.frozen().output_spellings[0][position])])
-            history = [self.frozen().tensor(name).dtype for name in names]
+            history = [self.frozen().tensor(name).dtype.real_dtype for name in names]
         return np.dtype(f"f{min((dtype.size for dtype in history if dtype.is_floating), default=8)}")
 
     def may_be_random(self) -> bool:
