@@ -1,6 +1,6 @@
 """Greedy generation with keras-hub, in TensorFlow and in ONNX Runtime. It fails if their tokens differ.
 
-It needs keras-hub, sentencepiece, safetensors, huggingface_hub and tensorflow-text, and downloads distilgpt2.
+It needs the packages of the README's real model, and downloads distilgpt2.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 import tensorflow as tf
+from keras_hub import models
 
 from .common import export, interleaved, print_table
 
@@ -17,13 +18,6 @@ PROMPT, LENGTH = 8, 64
 
 
 def language_models() -> dict[str, Any]:
-    from keras.src import backend
-    from keras.src.backend.common import masking
-
-    # keras-hub 0.32 looks for these where Keras 3.16 no longer has them.
-    backend.get_keras_mask, backend.set_keras_mask = masking.get_keras_mask, masking.set_keras_mask
-    from keras_hub import models
-
     return {
         "distilgpt2": models.GPT2CausalLM.from_preset("hf://distilbert/distilgpt2", preprocessor=None),
         "a small Llama": models.LlamaCausalLM(models.LlamaBackbone(2000, 2, 4, 128, 256, 2)),

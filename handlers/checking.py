@@ -32,9 +32,12 @@ def left_ops(op_types: list[tuple[str, str]], opset: int, conversion: Conversion
     """The faults of these types and names of nodes, which ONNX lacks."""
     for op_type, name in () if conversion.allows_left_ops else op_types:
         if op_type not in BY_MARK and op_type not in conversion.users_ops:
-            cure = next((cure for pattern, cure in _CURES.items() if re.search(pattern, op_type)), _REPLACE)
-            reason = SAMPLING if SEEDED.search(op_type) else (_LEFT.format(opset), cure)
+            reason = SAMPLING if SEEDED.search(op_type) else (_LEFT.format(opset), cure_for(op_type, _REPLACE))
             yield Fault(op_type, _DECORATION.sub("", name), *reason)
+
+
+def cure_for(op_type: str, otherwise: str) -> str:
+    return next((cure for pattern, cure in _CURES.items() if re.search(pattern, op_type)), otherwise)
 
 
 def faults_in(index: Index, conversion: Conversion) -> list[Fault]:

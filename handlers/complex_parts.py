@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, Callable
 
 from onnx import TensorProto
 
 from .._ops.spectra import DFT_OPSET
+from .checking import cure_for
 from .complex_ops import FORMULAS, ONLY_COMPLEX, Parts, Steps, needs_dft
 from .conversion import Conversion
 from .faults import Fault
+from .nodes import source
 from .ranks import is_function
 
 _PART_TYPES = {TensorProto.COMPLEX64: TensorProto.FLOAT, TensorProto.COMPLEX128: TensorProto.DOUBLE}
@@ -23,43 +26,57 @@ _BY_PARTS = {
 }
 _CALLS = ("If", "StatelessIf", "While", "StatelessWhile")
 _KNOWN = {*_BY_PARTS, *_CALLS, *FORMULAS, "Const", "Placeholder", "Shape", "ShapeN", "Size", "Rank"}
+_STOCKS = {
+    "RFFT",
+    "RFFT2D",
+    "FFT",
+    "Cast",
+    "ComplexAbs",
+}  # what tf2onnx converts. It takes RFFT2D at open lengths without DFT
+_LEAST_OPSET = 11
+_AS_TWO = "pass the real and the imaginary part as two tensors"
 _BY_HAND = "work on tf.math.real and tf.math.imag of it"
 
 
 def split(ctx: Any, conversion: Conversion, is_ours: Callable[[str], bool]) -> list[Fault]:
-    """Splits all of a Graph's complex tensors, or none: if it finds faults, or the user claims an op on them."""
+    """Splits all of a Graph's complex tensors, or none: if it finds faults, or they are for the user or for tf2onnx."""
     nodes = [x for x in ctx.get_nodes() if any(ctx.get_dtype(name) in _PART_TYPES for name in (*x.input, *x.output))]
-    faults = [Fault(node.type, node.name, *obstacle) for node in nodes if (obstacle := _obstacle(ctx, node))]
-    if not nodes or not all(is_ours(node.type) or node.type in conversion.skipped for node in nodes):
+    kinds, faults = {node.type for node in nodes}, [fault for node in nodes for fault in _obstacles(ctx, node)]
+    is_claimed = not all(is_ours(op) or op in conversion.skipped for op in kinds)
+    suits_stock = ctx.opset < _LEAST_OPSET or (kinds <= _STOCKS and {fault.op for fault in faults} == {"RFFT2D"})
+    if not nodes or is_claimed or suits_stock:
         return []
     if faults:
         conversion.blameless |= {node.name for node in nodes} - {fault.node for fault in faults}
         faults = [fault for fault in faults if fault.op not in conversion.skipped and not conversion.allows_left_ops]
         for fault in faults:  # so that its handler adds no second fault
             ctx.get_node_by_name(fault.node).skip_conversion = True
-        return faults
-    if conversion.skipped.isdisjoint(node.type for node in nodes if node.type in ONLY_COMPLEX):
-        imaginary: dict[str, str] = {}
-        inputs = ctx.input_names
+    elif conversion.skipped.isdisjoint(kinds & ONLY_COMPLEX):
         conversion.replaced.update(node.type for node in nodes if node.type in ONLY_COMPLEX)
-        for node in nodes:
-            _split_node(ctx, node, imaginary)
-        ctx.inputs += [ctx.get_node_by_output(imaginary[name]) for name in inputs if name in imaginary]
-        ctx.outputs += [imaginary[name] for name in ctx.outputs if name in imaginary]
-        ctx.topological_sort(ctx.get_nodes())
-    return []
+        _split_all(ctx, nodes)
+    return faults
 
 
-def _obstacle(ctx: Any, node: Any) -> tuple[str, str] | None:
-    """Why this node keeps the Graph's tensors whole, and the cure."""
+def _obstacles(ctx: Any, node: Any) -> Iterator[Fault]:
+    """Why this node keeps the Graph's tensors whole."""
     is_border = node.is_graph_input() or any(name in ctx.outputs for name in node.output)
     if is_border and not is_function(ctx) and any(code in _PART_TYPES for code in node.output_dtypes):
-        return "no runtime takes or gives complex numbers", "pass the real and the imaginary part as two tensors"
-    if node.type not in _KNOWN or (node.type == "Cast" and node.output_dtypes == [TensorProto.BOOL]):
-        return "it has no ONNX form for complex numbers", _BY_HAND
-    if needs_dft(ctx, node) and ctx.opset < DFT_OPSET:
-        return "its length is open or very large, which takes ONNX's DFT", f"export with --opset {DFT_OPSET}"
-    return None
+        owner = source(node, 0) if node.type == "Identity" else node
+        yield Fault(owner.type, owner.name, "no runtime takes or gives complex numbers", _AS_TWO)
+    elif node.type not in _KNOWN or (node.type == "Cast" and node.output_dtypes == [TensorProto.BOOL]):
+        yield Fault(node.type, node.name, "it has no ONNX form for complex numbers", cure_for(node.type, _BY_HAND))
+    elif needs_dft(ctx, node) and ctx.opset < DFT_OPSET:
+        problem = "its length is open or very large, which takes ONNX's DFT"
+        yield Fault(node.type, node.name, problem, f"export with --opset {DFT_OPSET}")
+
+
+def _split_all(ctx: Any, nodes: list[Any]) -> None:
+    imaginary: dict[str, str] = {}
+    for node in nodes:
+        _split_node(ctx, node, imaginary)
+    ctx.inputs += [ctx.get_node_by_output(imaginary[name]) for name in ctx.input_names if name in imaginary]
+    ctx.outputs += [imaginary[name] for name in ctx.outputs if name in imaginary]
+    ctx.topological_sort(ctx.get_nodes())
 
 
 def _split_node(ctx: Any, node: Any, imaginary: dict[str, str]) -> None:

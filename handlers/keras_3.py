@@ -22,7 +22,10 @@ def from_keras(stock: Callable[..., Any], model: Any, *args: Any, **kwargs: Any)
     inputs = [tensor.name for tensor in function.inputs if tensor.name not in captured]
     outputs = [tensor.name for tensor in function.outputs]
     names = convert.tensor_names_from_structed(function, inputs, outputs)
-    names |= zip(outputs, _unique(_output_names(model, function), [names.get(name, name) for name in inputs]))
+    if declared := _output_names(model, len(outputs)):
+        names |= zip(outputs, _unique(declared, [names.get(name, name) for name in inputs]))
+    elif isinstance(function.structured_outputs, dict):
+        outputs = [tensor.name for tensor in function.structured_outputs.values()]
     options |= {"input_names": inputs, "output_names": outputs, "tensors_to_rename": names, "continue_on_error": True}
     with tf.device("/cpu:0"):
         frozen, tables = convert.tf_loader.from_trackable(model, function, inputs, outputs, options.get("large_model"))
@@ -67,12 +70,10 @@ def _functional(model: Any) -> Any:
     return getattr(model, "_functional", None) or model
 
 
-def _output_names(model: Any, function: Any) -> list[str]:
-    """As with Keras 2: those of the last layers, or in a subclassed model the keys, or output_1 and so on."""
-    results, count = function.structured_outputs, len(function.outputs)
+def _output_names(model: Any, count: int) -> list[str]:
+    """Those of the last layers. A subclassed model has none, unless the user has set them."""
     declared = (getattr(owner, "output_names", None) or () for owner in (model, _functional(model)))
-    choices = *declared, sorted(results) if isinstance(results, dict) else (), [f"output_{n + 1}" for n in range(count)]
-    return next(list(names) for names in choices if len(names) == count)
+    return next((list(names) for names in declared if len(names) == count), [])
 
 
 def _unique(names: list[str], taken: list[str]) -> list[str]:

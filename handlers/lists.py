@@ -12,23 +12,26 @@ from typing import Any, Callable
 import numpy as np
 from onnx import helper
 
+from .._emit.terms import ANY_TYPE
 from .nodes import add_mark, constant, source
 
 _RESERVE, _FROM_TENSOR, _WRITE, _READ = (f"TensorList{x}" for x in ("Reserve", "FromTensor", "SetItem", "GetItem"))
 _STACK, _GATHER, _LENGTH, _RESIZE = (f"TensorList{x}" for x in ("Stack", "Gather", "Length", "Resize"))
 _LOOPS, _BRANCHES = ("While", "StatelessWhile"), ("If", "StatelessIf")
 _KNOWN = {_RESERVE, _FROM_TENSOR, _WRITE, _READ, _STACK, _GATHER, _LENGTH, _RESIZE, *_LOOPS, *_BRANCHES}
+_ROW_TYPES = set(map(helper.np_dtype_to_tensor_dtype, ANY_TYPE))
+_LEAST_OPSET = 11
 _ROW_SHAPE_AT = {_RESERVE: 0, _STACK: 1, _READ: 2, _GATHER: 2}
 Value = tuple[Any, str]  # a Graph, and a name in it
 
 
 def hold_as_tensors(graphs: list[Any], is_ours: Callable[[str], bool]) -> Iterator[str]:
     """Yields the op of each node that it has replaced."""
-    for values in _lists(graphs):
+    for values in _lists([g for g in graphs if g.opset >= _LEAST_OPSET]):
         readers = (node for g, name in values for node in (g.get_node_by_output(name), *g.find_output_consumers(name)))
         nodes = [node for node in dict.fromkeys(readers) if node.type not in ("Identity", "Placeholder")]
         codes = {node.get_attr_value("element_dtype") for node in nodes} - {None}
-        if len(codes) != 1 or not all(codes) or not all(x.type in _KNOWN and is_ours(x.type) for x in nodes):
+        if len(codes) != 1 or not codes <= _ROW_TYPES or not all(x.type in _KNOWN and is_ours(x.type) for x in nodes):
             continue
         if not _suits_stock(nodes):
             code, rank = codes.pop(), _row_rank(nodes)
@@ -101,9 +104,8 @@ def _row_rank(nodes: list[Any]) -> int | None:
 def _zero_row(nodes: list[Any], code: int, rank: int | None) -> Any:
     """What a row holds until it is written. It has no cells unless some node knows its whole shape."""
     shapes = (constant(node, _ROW_SHAPE_AT[node.type]) for node in nodes if node.type in _ROW_SHAPE_AT)
-    shape = next(
-        (shape for shape in shapes if isinstance(shape, list) and -1 not in shape), [0] * (1 if rank is None else rank)
-    )
+    whole = (shape for shape in shapes if isinstance(shape, list) and -1 not in shape)
+    shape = next(whole, [0] * (1 if rank is None else rank))
     dtype = helper.tensor_dtype_to_np_dtype(code)
     return np.full(shape, b"" if dtype.kind == "O" else 0, dtype)
 

@@ -72,7 +72,8 @@ def keep_weights_outside(ctx: Any, loop: Any) -> None:
         if given.type.startswith("TensorList"):  # tf2onnx miscounts the lists that follow such an input
             break
         is_large = given.is_const() and math.prod(given.get_attr("value").t.dims) >= _MANY_WEIGHTS
-        if is_large and body.outputs[position] == ("input", position):
+        is_hidden = body.graph.get_node_by_output_in_current_graph(loop.input[position])  # by a name of the body's
+        if is_large and not is_hidden and body.outputs[position] == ("input", position):
             ctx.replace_all_inputs(loop.output[position], given.output[0])
             body.graph.ta_reads.append(body.graph.input_names[position])
 

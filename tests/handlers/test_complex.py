@@ -121,6 +121,11 @@ def test_an_open_length_takes_the_dft_operator():
         export(lambda x: abs(tf.signal.rfft(x)), noise(9))
 
 
+def test_what_only_stock_converts_stays_with_it():
+    assert_agrees(lambda x: abs(tf.signal.rfft2d(x)), [[noise(2, 4, 6)]], opset=15)
+    assert_agrees(lambda x: abs(tf.signal.rfft(x)), [[noise(2, 6)]], [tf.TensorSpec([None, 6])], opset=7)
+
+
 def test_transforms_of_images():
     def function(x):
         z = tf.signal.rfft2d(x, [4, 6])
@@ -140,7 +145,7 @@ def test_a_long_frame_needs_no_large_matrix():
     ("function", "op", "cause"),
     [
         (lambda z: abs(tf.tanh(z)), "Tanh", "no ONNX form for complex numbers"),
-        (lambda z: z, "Identity", "no runtime takes or gives complex numbers"),
+        (lambda z: -z, "Neg", "no runtime takes or gives complex numbers"),
     ],
 )
 def test_only_the_op_in_the_way_is_named_and_skipping_it_is_enough(function, op, cause):

@@ -71,8 +71,9 @@ def test_a_subclassed_model_needs_a_signature():
     with pytest.raises(Error, match="needs an input_signature"):
         tf2onnx.convert.from_keras(model)
     exported, _ = tf2onnx.convert.from_keras(model, input_signature=[SPEC])
-    assert names(exported) == [["images"], ["flipped", "plain"]]
-    assert_predicts(model, exported, IMAGES)
+    assert names(exported) == [["images"], ["plain", "flipped"]]  # in stock's order
+    for got, wanted in zip(run(exported, [IMAGES]), model(IMAGES, training=False).values(), strict=True):
+        np.testing.assert_allclose(got, wanted, atol=1e-5)
 
 
 def test_from_keras_keeps_its_options_and_its_refusals():

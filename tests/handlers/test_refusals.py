@@ -80,6 +80,7 @@ REFUSED = {
     "words": (lambda s: tf.strings.split(s).flat_values, [tf.TensorSpec([None], tf.string)], {}, "feed the ids"),
     "a picture's file": (lambda s: tf.io.decode_png(s), [tf.TensorSpec([], tf.string)], {}, "feed its pixels"),
     "a factorization": (lambda x: tf.linalg.cholesky(x), [BOXES], {}, "NumPy"),
+    "a complex one": (lambda x: abs(tf.linalg.eigvals(x)), [BOXES], {}, "NumPy"),
     "a draw from a seed": (lambda x: tf.random.stateless_normal(tf.shape(x), [1, 2]), [X], {}, "samples from a seed"),
     "a sparse 3D pool": (lambda x: tf.nn.avg_pool3d(x, 1, 4, "SAME"), [np.ones([1] * 5, f32)], {}, "VALID padding"),
     "four bits": (lambda x: tf.quantization.quantize_and_dequantize_v2(x, 0, 1, num_bits=4), [X], {}, "QuantizeAnd"),
