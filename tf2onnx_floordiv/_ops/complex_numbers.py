@@ -44,12 +44,13 @@ def angle(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
 
 
 @_of_parts("ComplexQuotient")
-def quotient(op: Tape, context: NodeContext, *parts: Term) -> list[Term]:
-    """(a + bi)(c - di) / (c * c + d * d), in float64 so that no square of a float32 overflows."""
-    a, b, c, d = (op.cast(part, FLOAT64) for part in parts)
-    square = op("Add", op("Mul", c, c), op("Mul", d, d))
+def quotient(op: Tape, context: NodeContext, a: Term, b: Term, c: Term, d: Term) -> list[Term]:
+    """(a + bi)(c - di) / (c * c + d * d), with c and d first divided by the larger, so that no square overflows."""
+    larger = op("Max", op("Abs", c), op("Abs", d))
+    c, d = op("Div", c, larger), op("Div", d, larger)
+    divisor = op("Mul", op("Add", op("Mul", c, c), op("Mul", d, d)), larger)
     products = op("Add", op("Mul", a, c), op("Mul", b, d)), op("Sub", op("Mul", b, c), op("Mul", a, d))
-    return [op.cast(op("Div", product, square), parts[0].dtype) for product in products]
+    return [op("Div", product, divisor) for product in products]
 
 
 @_of_parts("ComplexExponential")

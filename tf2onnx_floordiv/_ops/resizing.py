@@ -64,7 +64,8 @@ def mix_rows(op: Tape, image: Term, sources: Term, weights: Term, count: Term) -
     """For each list of old rows, its matrix of weights times those rows: `count` new rows in all."""
     batch, height, width, channels = (size_of(op, image, [axis]) for axis in range(4))
     rows = op("Reshape", image, concat(op, batch, height, op("Mul", width, channels)))
-    weights = op("Expand", weights, concat(op, batch, sizes(op, [1, 1, 1])))  # older runtimes broadcast to no 0
+    # Older runtimes broadcast no MatMul to an empty batch.
+    weights = op("Tile", op.along("Unsqueeze", weights, 0), concat(op, batch, sizes(op, [1, 1, 1])))
     mixed = op("MatMul", weights, op("Gather", rows, op.cast(sources, INT32), axis=1))
     return op("Reshape", mixed, concat(op, batch, reshape(op, op.cast(count, INT64), [1]), width, channels))
 

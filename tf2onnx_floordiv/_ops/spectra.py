@@ -106,7 +106,7 @@ def _by_matrices(op: Tape, x: Term, given: int, n: int, count: int) -> list[Term
     """
     rows, batch, f = _rows(n), cut(op, op("Shape", x), end=-1), np.arange(count)
     if rows == 1:
-        frames = _turned(op, _frames(op, x, [given]), [1, 0])
+        frames = _turned(op, reshape(op, x, [-1, given]), [1, 0])
         waves = _waves(n, np.outer(f, np.arange(given)))
         parts = [op("MatMul", op.constant(part(waves), x.dtype), frames) for part in (np.real, np.imag)]
     else:
@@ -115,7 +115,7 @@ def _by_matrices(op: Tape, x: Term, given: int, n: int, count: int) -> list[Term
         padded = _padded(op, x, sizes(op, [height * columns - given])) if given % columns else x
         waves = _waves(rows, np.outer(np.arange(kept), np.arange(height)))
         first = op.constant(np.hstack([waves.real, waves.imag]).reshape(-1, height), x.dtype)
-        down = _frames(op, op("MatMul", first, _frames(op, padded, [height, columns])), [kept, 2 * columns], 2)
+        down = reshape(op, op("MatMul", first, reshape(op, padded, [-1, height, columns])), [-1, kept, 2 * columns])
         second, places = _along_rows(n, rows, f)
         by_row = _turned(op, down, [1, 2, 0])
         spectra = (op("MatMul", op.constant(part(second), x.dtype), by_row) for part in (np.real, np.imag))
@@ -137,11 +137,6 @@ def _along_rows(n: int, rows: int, f: Array) -> tuple[Array, Array]:
 def _waves(n: int, steps: Array) -> Array:
     """exp(-2 pi i steps / n). It is rounded, to be exactly 0 where it should be."""
     return np.asarray(np.exp(-2j * np.pi * np.arange(n) / n).round(15)[steps % n])
-
-
-def _frames(op: Tape, x: Term, shape: list[int], axes: int = 1) -> Term:
-    """x as a list of frames of this shape, each made of its last axes. It fails if they have another size."""
-    return op("Reshape", x, concat(op, product(op, cut(op, op("Shape", x), end=-axes)), sizes(op, shape)))
 
 
 def _turned(op: Tape, x: Term, permutation: list[int]) -> Term:
