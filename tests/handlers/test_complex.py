@@ -7,6 +7,7 @@ import tensorflow as tf
 import tf2onnx
 from child import run
 from helpers import export, in_tensorflow, operators
+from limits import lacks_a_kernel
 from sampling import sampled
 
 from tf2onnx_floordiv import Error, disabled, verify
@@ -81,6 +82,9 @@ ARITHMETIC = {
 @pytest.mark.parametrize("dtype", sampled(["float32", "float64"], "float32"))
 @pytest.mark.parametrize("name", ARITHMETIC)
 def test_arithmetic(name, dtype):
+    if name in ("adjoint", "matrices") and lacks_a_kernel("MatMul", np.dtype(dtype)):
+        pytest.skip("a stated limit of this runtime")
+
     def function(x):
         return parts(ARITHMETIC[name](tf.complex(x[0], x[1]), tf.complex(x[2], x[3])))
 
@@ -169,3 +173,4 @@ def test_verify_sees_through_the_parts():
     specs = [tf.TensorSpec([None, None], name="a")]
     function = tf.function(masked, input_signature=specs)
     assert verify(function, export(masked, *specs), shapes={"a": [2, 999]})
+    assert not verify(function, export(lambda x: masked(x) * 1.01, *specs), shapes={"a": [2, 999]})

@@ -9,7 +9,7 @@ def lacks_a_kernel(op, dtype):
     """Whether ONNX Runtime cannot run this at all, in stock's export either."""
     if "Backprop" in op:
         return dtype.name not in ("float16", "float32")
-    if ("MatMul" in op and dtype.name == "float64") or (op, dtype.name) == ("WrittenRows", "object"):
+    if ("MatMul" in op and dtype.name == "float64") or (re.search("WrittenRows|List", op) and dtype.kind == "O"):
         return ORT_VERSION <= (1, 18)
     return ORT_VERSION <= (1, 14) and (op, dtype.name) == ("Selu", "float16")
 
@@ -24,7 +24,8 @@ def is_stated_limit(setting, outcome):
         return True
     if ORT_VERSION <= (1, 18) and setting.extent == "empty" and op == "TopKV2":
         return "terminated abruptly" in outcome
-    if lacks_a_kernel(op, dtype):
+    is_shapeless_in_a_loop = setting.place == "while" and "none" in setting.shapes
+    if lacks_a_kernel(op, dtype) or (is_shapeless_in_a_loop and ORT_VERSION <= (1, 18)):
         return outcome.startswith("fails")
     is_long_sum = setting.extent == "large" and ("Segment" in op or "Scatter" in op)
     return is_long_sum and dtype.name == "float16" and outcome.startswith("gives")

@@ -59,6 +59,8 @@ def draw(row, op, random):
         call = pick(calls_of(row, op)).in_type(dtype)
         call = _resized(call, extent, random)
         sources = tuple(_source(call, name, sources, pick) for name in call.operands)
+        if op.startswith("Xla") and "fed" not in sources and tf.__version__ < "2.16":  # a stated limit
+            continue
         between_casts = dtype.kind in "iuf" and dtype.itemsize < 8 and not random.integers(3)
         shapes = tuple(pick(shapes) if source == "fed" else "" for source in sources)
         opset = pick([opset for opset in OPSETS if opset >= row.least_opset] + [row.least_opset])

@@ -17,7 +17,7 @@ def sparse_cross_entropy(op: Tape, context: NodeContext, logits: Term, labels: T
 
 def _log_softmax(op: Tape, logits: Term) -> Term:
     if logits.dtype != FLOAT64:  # for which ONNX Runtime's own loses a NaN, and ends at -46
-        return op("LogSoftmax", logits, axis=1)
+        return op.cast(op("LogSoftmax", op.cast(logits, FLOAT32), axis=1), logits.dtype)
     shifted = op("Sub", logits, reduce(op, "ReduceMax", logits, 1, keepdims=True))
     return op("Sub", shifted, op("Log", reduce(op, "ReduceSum", op("Exp", shifted), 1, keepdims=True)))
 

@@ -106,19 +106,19 @@ def _by_matrices(op: Tape, x: Term, given: int, n: int, count: int) -> list[Term
     """
     rows, batch, f = _rows(n), cut(op, op("Shape", x), end=-1), np.arange(count)
     if rows == 1:
-        frames = _turned(op, reshape(op, x, [-1, given]), [1, 0])
         waves = _waves(n, np.outer(f, np.arange(given)))
-        parts = [op("MatMul", op.constant(part(waves), x.dtype), frames) for part in (np.real, np.imag)]
+        parts = [_times(op, part, reshape(op, x, [-1, given]), [1, 0]) for part in (waves.real, waves.imag)]
     else:
         columns, kept = n // rows, rows // 2 + 1  # the other rows of the first result are conjugates of these
         height = -(-given // columns)
         padded = _padded(op, x, sizes(op, [height * columns - given])) if given % columns else x
         waves = _waves(rows, np.outer(np.arange(kept), np.arange(height)))
         first = op.constant(np.hstack([waves.real, waves.imag]).reshape(-1, height), x.dtype)
-        down = reshape(op, op("MatMul", first, reshape(op, padded, [-1, height, columns])), [-1, kept, 2 * columns])
+        down = reshape(op, op("MatMul", first, _as_matrices(op, padded, height, columns)), [-1, kept, 2 * columns])
         second, places = _along_rows(n, rows, f)
-        by_row = _turned(op, down, [1, 2, 0])
-        spectra = (op("MatMul", op.constant(part(second), x.dtype), by_row) for part in (np.real, np.imag))
+        # In two steps, since older runtimes die on an empty batch if they fuse both with the MatMul.
+        by_row = reshape(op, op("Transpose", down, perm=[1, 0, 2]), [kept, -1, 2 * columns])
+        spectra = (_times(op, part, by_row, [0, 2, 1]) for part in (second.real, second.imag))
         parts = [op("Gather", op("Flatten", spectrum, axis=2), sizes(op, places)) for spectrum in spectra]
     return [reshape_exactly(op, op("Transpose", y, perm=[1, 0]), concat(op, batch, sizes(op, [count]))) for y in parts]
 
@@ -139,10 +139,18 @@ def _waves(n: int, steps: Array) -> Array:
     return np.asarray(np.exp(-2j * np.pi * np.arange(n) / n).round(15)[steps % n])
 
 
-def _turned(op: Tape, x: Term, permutation: list[int]) -> Term:
-    """Older runtimes fuse a Transpose with its MatMul even for float64, for which they then lack a kernel."""
-    result = op("Transpose", x, perm=permutation)
-    return op("Expand", result, sizes(op, [1])) if x.dtype == FLOAT64 else result
+def _times(op: Tape, weights: Array, x: Term, permutation: list[int]) -> Term:
+    """weights @ transpose(x). Neg keeps older runtimes from fusing those two for float64, where they lack a kernel."""
+    turned = op("Transpose", x, perm=permutation)
+    weights, turned = (-weights, op("Neg", turned)) if x.dtype == FLOAT64 else (weights, turned)
+    return op("MatMul", op.constant(weights, x.dtype), turned)
+
+
+def _as_matrices(op: Tape, x: Term, height: int, width: int) -> Term:
+    """Older runtimes broadcast no MatMul to an empty batch, so that becomes one matrix without columns."""
+    count = reshape(op, op("Div", op("Size", x), sizes(op, height * width)), [1])
+    count = op("Where", op("Equal", count, sizes(op, 0)), sizes(op, 1), count)
+    return op("Reshape", x, concat(op, count, sizes(op, [height, -1])))
 
 
 def _padded(op: Tape, x: Term, count: Term) -> Term:

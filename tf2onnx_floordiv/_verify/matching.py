@@ -48,7 +48,8 @@ class Matching:
 
     def is_readable(self, name: str) -> bool:
         tensor = self._frozen.tensor(name)
-        return bool(tensor.dtype.is_numpy_compatible) and tensor.op not in self._inner
+        # Under the name of a complex tensor, an export has only its real part.
+        return tensor.dtype.is_numpy_compatible and not tensor.dtype.is_complex and tensor.op not in self._inner
 
     def fused_after(self, name: str) -> list[str]:
         """The tensors whose ops may have been folded into this one's node, as a bias is into a convolution."""

@@ -136,7 +136,9 @@ class Tracer:
             locator = Locator(frozen, self.matching, self.probes, arrays, feeds, pair.runtime_seconds, noise)
             try:
                 fault = locator.locate(outputs, position is None, deadline)
-                return self._described(fault)
+                # A Fourier transform spreads the rounding of its largest value over all the others.
+                is_spread = not noise and any(x.dtype.is_complex for x in frozen.tensor(fault.tensor).op.inputs)
+                return Located(reason=_NOISE, is_only_noise=True) if is_spread else self._described(fault)
             except NoFault as nothing:
                 if nothing.has_noise:
                     return Located(reason=_NOISE, is_only_noise=True)
