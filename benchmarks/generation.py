@@ -12,16 +12,15 @@ import onnxruntime
 import tensorflow as tf
 from keras_hub import models
 
-from .common import export, interleaved, print_table
+from .common import export, in_new_process, interleaved, peak_megabytes, print_table
 
 PROMPT, LENGTH = 8, 64
 
 
-def language_models() -> dict[str, Any]:
-    return {
-        "distilgpt2": models.GPT2CausalLM.from_preset("hf://distilbert/distilgpt2", preprocessor=None),
-        "a small Llama": models.LlamaCausalLM(models.LlamaBackbone(2000, 2, 4, 128, 256, 2)),
-    }
+MODELS = {
+    "distilgpt2": lambda: models.GPT2CausalLM.from_preset("hf://distilbert/distilgpt2", preprocessor=None),
+    "a small Llama": lambda: models.LlamaCausalLM(models.LlamaBackbone(2000, 2, 4, 128, 256, 2)),
+}
 
 
 def contenders(function: Any, specs: list[Any]) -> Any:
@@ -39,7 +38,9 @@ def contenders(function: Any, specs: list[Any]) -> Any:
     return time
 
 
-def measure(name: str, model: Any) -> list[list[object]]:
+def measure(name: str, is_whole: bool) -> list[list[object]]:
+    model = MODELS[name]()
+
     def generate(ids: Any, mask: Any) -> Any:
         return model.generate_step({"token_ids": ids, "padding_mask": mask})["token_ids"]
 
@@ -49,19 +50,21 @@ def measure(name: str, model: Any) -> list[list[object]]:
 
     model.compile(sampler="greedy")
     ids = np.random.default_rng(0).integers(200, 2000, (4, LENGTH), np.int32) * (np.arange(LENGTH) < PROMPT)
-    cache = model._build_cache(tf.constant(ids))[1].numpy()
-    tokens, mask = tf.TensorSpec([None, None], tf.int32, "ids"), tf.TensorSpec([None, None], tf.bool, "mask")
-    cached = tf.TensorSpec([None, *cache.shape[1:3], None, *cache.shape[4:]], name="cache")
-    whole = contenders(generate, [tokens, mask])
-    single = contenders(step, [tf.TensorSpec([None, 1], tf.int32, "ids"), cached, tf.TensorSpec([], tf.int32, "index")])
-    runs = {f"generate_step, batch {n}": (whole(ids[:n], ids[:n] > 0), LENGTH - PROMPT) for n in (1, 4)}
-    runs["one step with a cache"] = single(ids[:1, PROMPT - 1 : PROMPT], cache[:1], np.array(PROMPT - 1, np.int32)), 1
-    return [
-        [f"{name}, {kind}", times["theirs"] * 1e3 / count, times["ours"] * 1e3 / count]
-        for kind, (times, count) in runs.items()
-    ]
+    if is_whole:
+        time = contenders(
+            generate, [tf.TensorSpec([None, None], t, x) for t, x in ((tf.int32, "ids"), (tf.bool, "mask"))]
+        )
+        runs = {f"generate_step, batch {n}": time(ids[:n], ids[:n] > 0) for n in (1, 4)}
+    else:
+        cache, index = model._build_cache(tf.constant(ids[:1]))[1].numpy(), np.array(PROMPT - 1, np.int32)
+        cached = tf.TensorSpec([None, *cache.shape[1:3], None, *cache.shape[4:]], name="cache")
+        specs = [tf.TensorSpec([None, 1], tf.int32, "ids"), cached, tf.TensorSpec([], tf.int32, "index")]
+        runs = {"one step with a cache": contenders(step, specs)(ids[:1, index : index + 1], cache, index)}
+    scale, peak = 1e3 / (LENGTH - PROMPT if is_whole else 1), peak_megabytes() / 1024
+    return [[f"{name}, {kind}", times["theirs"] * scale, times["ours"] * scale, peak] for kind, times in runs.items()]
 
 
 def main() -> None:
-    rows = (row for name, model in language_models().items() for row in measure(name, model))
-    print_table("Milliseconds for each token", ["", "TensorFlow", "export"], rows)
+    # An export does not give its memory back, so each has its own process.
+    rows = (row for name in MODELS for is_whole in (True, False) for row in in_new_process(measure, name, is_whole))
+    print_table("Milliseconds for each token", ["", "TensorFlow", "export", "peak memory while exporting, GB"], rows)
