@@ -7,6 +7,7 @@ from typing import Any, Callable, Optional
 from onnx import TensorProto
 
 from .conversion import conversion_of
+from .draws import needs_rewriter
 from .nodes import constant
 from .quantizing import hold_narrow_ranges
 from .suiting import has_fixed_padding
@@ -117,7 +118,9 @@ def _is_dilated_convolution(g: Any, match: Any) -> bool:
 _GUARDS: dict[str, tuple[str, Optional[Guard]]] = {
     "rewrite_flatten": ("Reshape", _flattens_its_own_batch),
     "rewrite_dropout": ("RandomUniform", _never),  # ONNX's Dropout drops nothing at inference
-    "rewrite_random_normal": ("RandomStandardNormal", _never),  # it takes no seed for the seed 0
+    "rewrite_random_normal": ("RandomStandardNormal", needs_rewriter),
+    "rewrite_random_uniform": ("RandomUniform", needs_rewriter),
+    "rewrite_random_uniform_fold_const": ("RandomUniform", needs_rewriter),
     "rewrite_quantize_and_dequantize": ("QuantizeAndDequantizeV2", _has_eight_bits),
     "rewrite_conv_dilations": ("SpaceToBatchND", _is_dilated_convolution),
     "rewrite_tfl_rfft": ("RFFT2D", _never),  # it records a wrong shape

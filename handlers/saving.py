@@ -11,7 +11,7 @@ from .._graph.index import Index
 from .._lower.export import finish
 from .._ops import BY_MARK
 from .._plain_errors import plain_errors
-from . import steps
+from . import draws, steps
 from .checking import faults_in
 from .conversion import conversion_of
 from .faults import refuse
@@ -30,6 +30,7 @@ def write_recipes(stock: Callable[..., onnx.GraphProto], g: Any, *args: Any, **k
         fed = [*g.input_names, *(node.output[0] for node in g.get_nodes() if node.is_graph_input())]
         index = finish(lambda: Index(graph, g.opset, fed), lossy_casts(g), g.is_target, bool(shapeless_inputs(g)))
         refuse(faults_in(index, conversion), conversion.skipped, conversion.blameless)
+        draws.set_apart(graph)
         steps.remember(g, graph)
         if graph.doc_string.startswith(_SOURCE):  # its folder may name a user or a project
             graph.doc_string = _SOURCE + PurePath(graph.doc_string.removeprefix(_SOURCE)).name

@@ -7,7 +7,7 @@ from typing import Any, Callable
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
-from . import arrays, quantizing, windows
+from . import arrays, draws, quantizing, windows
 from .nodes import cast_input, constant
 from .optimizers import flag_if_lossy
 from .ranks import has_sure_shapes
@@ -74,17 +74,6 @@ def _gather(ctx: Any, node: Any, convert: Convert) -> None:
     convert()
 
 
-def _random(ctx: Any, node: Any, convert: Convert) -> None:
-    """Keeps the draws of two nodes apart, and without a seed those of two processes. tf2onnx writes the seed 0."""
-    seeds = [node.get_attr_value(name, 0) for name in ("seed", "seed2")]
-    convert()
-    node.set_attr("tf2onnx_floordiv_draw", node.name)  # tf2onnx merges equal nodes, and saves no attribute of ours
-    if not any(seeds):
-        del node.attr["seed"]
-    elif node.type == "Multinomial":  # which gets the graph's seed in place of its own
-        node.set_attr("seed", float(seeds[1]))
-
-
 def _combined_suppression(ctx: Any, node: Any, convert: Convert) -> None:
     """tf2onnx sorts the scores among zeros for the empty places, which pushes negative ones out. They get -inf."""
     threshold, before = constant(node, 5), {other.name for other in ctx.get_nodes()}
@@ -112,5 +101,5 @@ TOUCH_UPS: dict[str, Callable[[Any, Any, Convert], None]] = {
     "Einsum": _einsum,
     "GatherV2": _gather,
     **dict.fromkeys(("MatrixDiag", "MatrixDiagV2", "MatrixDiagV3"), _diagonal),
-    **dict.fromkeys(("RandomUniform", "RandomUniformInt", "RandomStandardNormal", "Multinomial"), _random),
+    **dict.fromkeys(draws.TF_OPS, draws.draw),
 }

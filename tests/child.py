@@ -1,6 +1,7 @@
 """ONNX Runtime in a child process, since a wrong export can kill the process that runs it."""
 
 import multiprocessing
+import random
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import cache
@@ -25,6 +26,17 @@ def run_here(model, trials, optimize, threads):
         return [session.run(None, feeds if isinstance(feeds, dict) else dict(zip(names, feeds))) for feeds in trials]
     except Exception as error:
         raise RuntimeError(str(error)) from None  # the runtime's own errors do not cross processes
+
+
+def first_runs(model, feeds, count):
+    """The first output of each of many sessions, which are seeded as if each had a process of its own."""
+    import onnxruntime
+
+    results = []
+    for seed in random.Random(0).sample(range(2**31), count):
+        onnxruntime.set_seed(seed)
+        results.append(onnxruntime.InferenceSession(model).run(None, feeds)[0])
+    return results
 
 
 def in_child(function, *arguments):

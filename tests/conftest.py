@@ -1,5 +1,7 @@
 import os
+import sys
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
@@ -8,3 +10,11 @@ os.environ.pop("TF2ONNX_FLOORDIV", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def forget_the_global_seed():
+    """It would reach whichever test the worker runs next."""
+    yield
+    if tf := sys.modules.get("tensorflow"):
+        tf.random.set_seed(None)

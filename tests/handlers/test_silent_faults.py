@@ -1,10 +1,9 @@
 """Ordinary code that tf2onnx's handlers, rewriters and optimizers silently get wrong."""
 
 import numpy as np
-import onnx
 import pytest
 import tensorflow as tf
-from child import in_child, run
+from child import run
 from edge_values import edges
 from helpers import export, in_tensorflow, ints, operators
 
@@ -216,39 +215,3 @@ def test_only_an_rnn_that_is_reversed_in_time_is_fused_with_its_partner(kind, ax
     assert is_right(model, [x], expected)
     if axis == 1:
         assert operators(model)[kind] == operators(export(function, spec, stock=True))[kind]
-
-
-def draws(model):
-    import onnxruntime
-
-    return onnxruntime.InferenceSession(model).run(None, {"a": np.zeros((1, 999), f32)})
-
-
-@pytest.mark.parametrize(
-    "draw",
-    [
-        lambda x: tf.random.normal(tf.shape(x)),
-        lambda x: tf.random.normal([1, 999], 1.0, 2.0) + x,
-        lambda x: tf.random.uniform(tf.shape(x)),
-        lambda x: tf.random.uniform(tf.shape(x), 0, 99, tf.int32),
-        lambda x: tf.random.categorical(x, 999),
-    ],
-)
-def test_unseeded_draws_differ_from_each_other_and_carry_no_seed(draw):
-    model = export(lambda x: (draw(x), draw(x)), np.zeros((1, 1), f32))
-    first, second = in_child(draws, model.SerializeToString())
-    assert np.mean(first == second) < 0.1
-    assert "seed" not in [attribute.name for node in model.graph.node for attribute in node.attribute]
-
-
-def test_a_seed_is_kept():
-    model = export(lambda x: tf.random.normal(tf.shape(x), seed=7), np.zeros((1, 1), f32)).SerializeToString()
-    assert np.array_equal(in_child(draws, model), in_child(draws, model))
-
-
-def test_a_mask_that_looks_like_dropout_drops():
-    model = export(lambda x: x * 2 * tf.cast(tf.random.uniform(tf.shape(x)) >= 0.5, tf.float32), f32([1]))
-    onnx.checker.check_model(model, full_check=True)
-    (result,) = run(model, [np.ones(10000, f32)])
-    assert set(result) == {0, 2}
-    assert 0.9 < result.mean() < 1.1

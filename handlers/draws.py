@@ -1,0 +1,67 @@
+"""Random ops: two nodes draw the same numbers only if they do in TensorFlow."""
+
+import hashlib
+from typing import Any, Callable
+
+import onnx
+from onnx import helper
+
+from .._graph.files import graphs_in
+
+TF_OPS = (
+    *("RandomUniform", "RandomUniformInt", "RandomStandardNormal", "Multinomial", "RandomShuffle"),
+    *("SampleDistortedBoundingBox", "SampleDistortedBoundingBoxV2"),
+)
+_ONNX_OPS = ("RandomUniform", "RandomUniformLike", "RandomNormal", "RandomNormalLike", "Multinomial")
+_SEED_BYTES = 3  # ONNX keeps a seed in a float32
+_OPEN_SHAPE_OPSET = 9
+_SKIPPED_FOR_EACH = 2  # normal numbers come in pairs
+
+
+def draw(ctx: Any, node: Any, convert: Callable[[], None]) -> None:
+    """Gives the node a seed that is made of both of TensorFlow's, or none if it has none."""
+    seeds = [node.get_attr_value(name, 0) for name in ("seed", "seed2")]
+    others = {other.name for other in ctx.get_nodes()} - {node.name}
+    convert()
+    for made in (x for x in ctx.get_nodes() if x.type in _ONNX_OPS and x.name not in others):
+        made.set_attr("tf2onnx_floordiv_draw", node.name)  # tf2onnx merges equal nodes, and saves no attribute of ours
+        made.attr.pop("seed", None)
+        if any(seeds):  # hashed: in ONNX Runtime, 0 and 1 give equal numbers, and 1 and 2 correlated ones
+            digest = hashlib.sha256(str(seeds).encode()).digest()
+            made.set_attr("seed", float(int.from_bytes(digest[:_SEED_BYTES], "big")))
+
+
+def needs_rewriter(g: Any, match: Any) -> bool:
+    """Whether only tf2onnx's rewriter converts this draw, and no other is there to repeat it: it loses the seeds."""
+    is_alone = sum(node.type in TF_OPS for node in g.get_nodes()) == 1
+    return g.opset < _OPEN_SHAPE_OPSET and not match.get_op("input1").inputs[0].is_const() and is_alone
+
+
+def set_apart(main: onnx.GraphProto) -> None:
+    """Keeps draws without a seed from repeating each other: ONNX Runtime seeds each by its place in its own graph."""
+    taken: set[int] = set()
+    for graph, _ in graphs_in(main):
+        place = position = 0
+        while position < len(graph.node):
+            node = graph.node[position]
+            if node.op_type in _ONNX_OPS and all(attribute.name != "seed" for attribute in node.attribute):
+                if place in taken:
+                    name = f"{node.output[0]}/spacer_{place}"
+                    spacer = helper.make_node("RandomUniform", [], [name], name, shape=[1], seed=1.0)
+                    graph.node.insert(position, spacer)
+                elif taken:
+                    _skip_ahead(graph, position, _SKIPPED_FOR_EACH * len(taken))
+                taken.add(place)
+            place += graph.node[position].op_type != "Constant"  # which it does not count
+            position += 1
+
+
+def _skip_ahead(graph: onnx.GraphProto, position: int, count: int) -> None:
+    """Has a draw of one number take a later one. Neighbouring seeds all begin with nearly the same number."""
+    node = graph.node[position]
+    shape = next((attribute.ints for attribute in node.attribute if attribute.name == "shape"), [])
+    if set(shape) == {1}:
+        result, shape[0] = node.output[0], count + 1
+        node.output[0], last = f"{result}/several", f"{result}/last"
+        graph.initializer.append(helper.make_tensor(last, onnx.TensorProto.INT64, [1], [count]))
+        graph.node.insert(position + 1, helper.make_node("Gather", [node.output[0], last], [result], f"{result}/pick"))

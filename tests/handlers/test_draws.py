@@ -1,0 +1,111 @@
+"""Two random ops are as independent as they are in TensorFlow, whatever their seeds and wherever they stand."""
+
+import numpy as np
+import onnx
+import pytest
+import tensorflow as tf
+import tf2onnx
+from child import first_runs, in_child, run
+from helpers import export, frozen
+
+import tf2onnx_floordiv
+
+SIZE = 4000
+RAMP = np.arange(SIZE, dtype=np.float32)
+DRAWS = {
+    "normal": lambda x, seed: tf.random.normal(tf.shape(x), seed=seed),
+    "scaled normal": lambda x, seed: tf.random.normal([SIZE], 1.0, 2.0, seed=seed),
+    "uniform": lambda x, seed: tf.random.uniform(tf.shape(x), seed=seed),
+    "as TensorFlow 1 scales it": lambda x, seed: tf.raw_ops.Add(x=tf.random.uniform([SIZE], seed=seed) * 3, y=2.0),
+    "integers": lambda x, seed: tf.random.uniform(tf.shape(x), 0, 99, tf.int32, seed=seed),
+    "categorical": lambda x, seed: tf.random.categorical(x[None] * 0, SIZE, seed=seed)[0],
+    "shuffle": lambda x, seed: tf.random.shuffle(x, seed=seed),
+}
+PLACES = {
+    "graph": lambda draw, x: draw() + 1,
+    "branch": lambda draw, x: tf.cond(x[0] >= 0, draw, lambda: x),
+    "loop": lambda draw, x: tf.while_loop(
+        lambda i, _: i < x[1], lambda i, _: (i + 1, draw()), (0.0, x), (tf.TensorShape([]), tf.TensorShape([None]))
+    )[1],
+}
+# The global seed, and those of the ops.
+SEEDS = [(None, [None] * 3), (0, [None] * 3), (42, [None] * 3), (None, [1, 2, 1]), (3, [0, 1, 2])]
+
+
+def seeds_in(graph):
+    attributes = [attribute for node in graph.node if "spacer" not in node.name for attribute in node.attribute]
+    return [x.f for x in attributes if x.name == "seed"] + [seed for x in attributes for seed in seeds_in(x.g)]
+
+
+@pytest.mark.parametrize(
+    ("place", "global_seed", "seeds"),
+    [
+        *(("graph", *seeds) for seeds in SEEDS),
+        ("branch", *SEEDS[0]),
+        *(
+            pytest.param(place, *seeds, marks=pytest.mark.slow)
+            for place, seeds in [("loop", SEEDS[0]), ("branch", SEEDS[3])]
+        ),
+    ],
+)
+def test_draws_are_correlated_only_where_tensorflows_are(place, global_seed, seeds):
+    def function(x):
+        def placed(draw, seed):
+            return PLACES[place](lambda: tf.cast(draw(x, seed), tf.float32), x)
+
+        return [placed(draw, seed) for draw in DRAWS.values() for seed in seeds]
+
+    tf.random.set_seed(global_seed)
+    model = export(function, RAMP)
+    onnx.checker.check_model(model, full_check=True)
+    assert bool(seeds_in(model.graph)) == (global_seed is not None or any(seeds))
+    actual, expected = (
+        np.reshape(x, (len(DRAWS), len(seeds), SIZE))
+        for x in (run(model, [RAMP]), tf.function(function, autograph=False)(RAMP))
+    )
+    for name, ours, theirs in zip(DRAWS, actual, expected):
+        np.testing.assert_allclose(np.corrcoef(ours), np.corrcoef(theirs), atol=0.15, err_msg=name)
+        np.testing.assert_allclose(ours.mean(1), theirs.mean(1), atol=0.15 * theirs.std(), err_msg=name)
+        np.testing.assert_allclose(ours.std(1), theirs.std(1), rtol=0.15, err_msg=name)
+
+
+def test_single_numbers_are_independent_in_the_first_run():
+    def function(x):
+        return tf.stack([draw([]) for draw in (tf.random.uniform, tf.random.normal) for _ in range(4)]) + x[0]
+
+    model = export(function, RAMP)
+    onnx.checker.check_model(model, full_check=True)
+    numbers = in_child(first_runs, model.SerializeToString(), {"a": RAMP}, 400)
+    np.testing.assert_allclose(np.corrcoef(np.transpose(numbers)), np.eye(8), atol=0.25)
+
+
+def test_a_seed_fixes_the_numbers_and_another_global_seed_changes_them():
+    def drawn(global_seed):
+        tf.random.set_seed(global_seed)
+        return run(export(lambda x: DRAWS["normal"](x, 7), RAMP), [RAMP])
+
+    assert np.array_equal(drawn(1), drawn(1))
+    assert not np.array_equal(drawn(1), drawn(2))
+
+
+def test_below_opset_9_one_draw_of_open_size_exports_and_two_are_refused():
+    def exported(count):
+        def function(x):
+            return tf.concat([tf.raw_ops.Add(x=DRAWS["uniform"](x, None) * 3, y=2.0) for _ in range(count)], 0)
+
+        graph, names = frozen(function, tf.TensorSpec([None]))
+        with tf.Graph().as_default() as imported:
+            tf.import_graph_def(graph.as_graph_def(), name="")
+        return tf2onnx.tfonnx.process_tf_graph(imported, opset=8, **names).make_model("draws")
+
+    assert 3.4 < run(exported(1), [RAMP])[0].mean() < 3.6
+    with pytest.raises(tf2onnx_floordiv.Error, match="later --opset"):
+        exported(2)
+
+
+def test_a_mask_that_looks_like_dropout_drops():
+    model = export(lambda x: x * 2 * tf.cast(tf.random.uniform(tf.shape(x)) >= 0.5, tf.float32), RAMP)
+    onnx.checker.check_model(model, full_check=True)
+    (result,) = run(model, [np.ones(10000, np.float32)])
+    assert set(result) == {0, 2}
+    assert 0.9 < result.mean() < 1.1
