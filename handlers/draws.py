@@ -59,7 +59,7 @@ def set_apart(main: onnx.GraphProto) -> None:
 def _skip_ahead(graph: onnx.GraphProto, position: int, count: int) -> None:
     """Has a draw of one number take a later one. Neighbouring seeds all begin with nearly the same number."""
     node = graph.node[position]
-    shape = next((attribute.ints for attribute in node.attribute if attribute.name == "shape"), [])
+    shape: Any = next((attribute.ints for attribute in node.attribute if attribute.name == "shape"), [])
     if set(shape) == {1}:
         result, shape[0] = node.output[0], count + 1
         node.output[0], last = f"{result}/several", f"{result}/last"

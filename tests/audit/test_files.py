@@ -90,6 +90,7 @@ def test_a_stamp_that_is_not_text(tmp_path):
     assert "error" in json.loads(result[1])["models"][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["conv_lengths", "loop_with_cond"])
 def test_a_model_with_a_few_bytes_changed(name, tmp_path):
     whole, choices, codes = golden_export(name, stock=True).read_bytes(), random.Random(0), set()

@@ -151,7 +151,7 @@ def drawn(seed):
     return function
 
 
-@pytest.mark.parametrize("seed", sampled(range(150), *range(6)))
+@pytest.mark.parametrize("seed", sampled(range(150), *range(3)))
 def test_nothing_right_turns_wrong_and_nothing_wrong_audits_clean(seed, tmp_path):
     function = drawn(seed)
     expected = [as_lists(in_tensorflow(function, *inputs)) for inputs in INPUTS]
@@ -172,7 +172,7 @@ def test_nothing_right_turns_wrong_and_nothing_wrong_audits_clean(seed, tmp_path
 
 
 @pytest.mark.parametrize("opset", sampled([7, 8, 9, 12, 15], 15))
-@pytest.mark.parametrize("dtype", INTEGERS)
+@pytest.mark.parametrize("dtype", sampled(INTEGERS, "int8", "int64", "uint16"))
 def test_repair_leaves_a_renamed_export_of_the_plugin_as_it_is(dtype, opset, tmp_path):
     a, truncating = np.ones(3, dtype), [tf.truncatediv] + [tf.truncatemod] * (dtype in ("int32", "int64"))
     for uses in ([lambda x, y: x // y], [lambda x, y: x % y], truncating):

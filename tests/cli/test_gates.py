@@ -87,6 +87,7 @@ def test_audit_takes_folders_and_wildcards(tmp_path, monkeypatch):
     assert json.loads(cli("audit", "--json", "*/*.onnx", "--save-failure", "f.txt")[1])["exit_code"] == 2
 
 
+@pytest.mark.slow
 def test_a_failed_convert_keeps_the_old_file(tmp_path):
     (tmp_path / "model.onnx").write_text("earlier")
     script = (

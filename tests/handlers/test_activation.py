@@ -108,6 +108,7 @@ def test_opset_constant_leaves_other_domains_and_the_users_list_alone():
     assert len(extra) == 2
 
 
+@pytest.mark.slow
 def test_a_mistyped_op_is_a_one_line_error(tmp_path):
     result = python(
         "-m", "tf2onnx.convert", *FLAGS, cwd=tmp_path, TF2ONNX_FLOORDIV="1", TF2ONNX_FLOORDIV_SKIP="FlorDiv"

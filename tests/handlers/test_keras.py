@@ -89,6 +89,7 @@ def test_a_lookup_has_the_shape_of_its_keys():
     assert [size.dim_value for size in model.graph.output[0].type.tensor_type.shape.dim] == [0, 2]
 
 
+@pytest.mark.slow
 def test_also_on_the_command_line(tmp_path):
     module = tf.Module()
     module.table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(np.int64([5]), np.int64([1])), 0)

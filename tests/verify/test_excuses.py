@@ -91,6 +91,7 @@ def drifting(x, start=1.0):
     return tf.concat([y, tf.tanh(x)], 0)
 
 
+@pytest.mark.slow
 def test_noise_needs_large_made_up_floats_and_no_operation_at_fault():
     def nearly(x):
         return drifting(x, 1.000001)

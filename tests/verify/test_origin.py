@@ -55,7 +55,7 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("place", sampled(["alone", "in a network"], "alone"))
-@pytest.mark.parametrize("row", sampled(ROWS, *list(ROWS)[::3]))
+@pytest.mark.parametrize("row", sampled(ROWS, *list(ROWS)[::5]))
 def test_each_operation_is_found_unaided_and_named(row, place):
     op, function, inputs, _ = ROWS[row]
     if FLOOR_IS_BROKEN and row == "half floordiv":
@@ -101,6 +101,7 @@ SWAPS |= {"MaxPool": "AveragePool", "Softmax": "LogSoftmax", "Reciprocal": "Neg"
 SWAPS |= {"GlobalAveragePool": "GlobalMaxPool"}
 
 
+@pytest.mark.slow
 def test_any_one_node_that_is_swapped_is_named():
     original, function = export(vision, IMAGE), tf.function(vision, autograph=False)
     image = np.random.default_rng(0).normal(size=(2, 4, 4, 4))

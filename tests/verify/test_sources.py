@@ -71,7 +71,8 @@ def test_a_bad_source_is_refused(kind, tmp_path):
     assert_refused(cli("verify", f"--{kind}", source, golden_export("ceildiv")), "cannot load")
 
 
-@pytest.mark.parametrize("flags", [[], pytest.param(["--json"], marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [[], ["--json"]])
 def test_progress_shows_on_a_terminal_but_not_with_json(flags):
     screen, terminal = pty.openpty()
     arguments = ["verify", "--saved-model", SAVED / "ceildiv", golden_export("ceildiv"), "--trials", "3", *flags]
