@@ -4,16 +4,18 @@ from typing import Any, Callable
 
 from onnx import TensorProto
 
+from .._emit.registry import USUAL_LEAST_OPSET
 from .loops import keep_weights_outside, unordered_writes
 from .nodes import add_mark, source
 
-_PLACED, _LEAST_OPSET = "ExactWrittenRows", 11
+_PLACED = "ExactWrittenRows"
 
 
 def loop(ctx: Any, node: Any, convert: Callable[[], None]) -> None:
     """Has the Loop also list the index of each write that may be out of order."""
-    arrays, early = [], _take_early_writes(ctx, node) if ctx.opset >= _LEAST_OPSET else {}
-    for position, write in unordered_writes(ctx, node, early) if ctx.opset >= _LEAST_OPSET else ():
+    has_recipes = ctx.opset >= USUAL_LEAST_OPSET
+    arrays, early = [], _take_early_writes(ctx, node) if has_recipes else {}
+    for position, write in unordered_writes(ctx, node, early) if has_recipes else ():
         if node.inputs[position].type == "TensorListReserve" and write.inputs[2].type != "RaggedTensorToVariant":
             readers = [
                 (x, x.input.index(node.output[position])) for x in ctx.find_output_consumers(node.output[position])

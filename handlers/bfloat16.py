@@ -6,11 +6,11 @@ import numpy as np
 from onnx import TensorProto
 
 from .._switch import enabled, skipped_ops
-from .nodes import add_mark
+from .nodes import CALLS, add_mark
 
 _TF_BFLOAT16 = 14  # in TensorFlow's DataType
 # These compute nothing, and tf2onnx looks for them beside their readers.
-_UNROUNDED = ("Const", "Identity", "Placeholder", "TensorList", "While", "StatelessWhile", "If", "StatelessIf")
+_UNROUNDED = ("Const", "Identity", "Placeholder", "TensorList", *CALLS)
 
 
 class _Bfloat16(int):

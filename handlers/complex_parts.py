@@ -7,12 +7,13 @@ from typing import Any, Callable
 
 from onnx import TensorProto
 
+from .._emit.registry import USUAL_LEAST_OPSET
 from .._ops.spectra import DFT_OPSET
 from .checking import cure_for
 from .complex_ops import FORMULAS, ONLY_COMPLEX, Parts, Steps, needs_dft
 from .conversion import Conversion
 from .faults import Fault
-from .nodes import source
+from .nodes import CALLS, source
 from .ranks import is_function
 
 _PART_TYPES = {TensorProto.COMPLEX64: TensorProto.FLOAT, TensorProto.COMPLEX128: TensorProto.DOUBLE}
@@ -24,16 +25,9 @@ _BY_PARTS = {
     *("ZerosLike", "Select", "SelectV2", "Neg", "Add", "AddV2", "AddN", "Sub", "Sum", "Mean", "Cumsum", "ScatterNd"),
     *("TensorScatterUpdate", "TensorScatterAdd", "UnsortedSegmentSum"),
 }
-_CALLS = ("If", "StatelessIf", "While", "StatelessWhile")
-_KNOWN = {*_BY_PARTS, *_CALLS, *FORMULAS, "Const", "Placeholder", "Shape", "ShapeN", "Size", "Rank"}
-_STOCKS = {
-    "RFFT",
-    "RFFT2D",
-    "FFT",
-    "Cast",
-    "ComplexAbs",
-}  # what tf2onnx converts. It takes RFFT2D at open lengths without DFT
-_LEAST_OPSET = 11
+_KNOWN = {*_BY_PARTS, *CALLS, *FORMULAS, "Const", "Placeholder", "Shape", "ShapeN", "Size", "Rank"}
+# What tf2onnx converts. It takes RFFT2D at open lengths without DFT.
+_STOCKS = {"RFFT", "RFFT2D", "FFT", "Cast", "ComplexAbs"}
 _AS_TWO = "pass the real and the imaginary part as two tensors"
 _BY_HAND = "work on tf.math.real and tf.math.imag of it"
 
@@ -43,7 +37,7 @@ def split(ctx: Any, conversion: Conversion, is_ours: Callable[[str], bool]) -> l
     nodes = [x for x in ctx.get_nodes() if any(ctx.get_dtype(name) in _PART_TYPES for name in (*x.input, *x.output))]
     kinds, faults = {node.type for node in nodes}, [fault for node in nodes for fault in _obstacles(ctx, node)]
     is_claimed = not all(is_ours(op) or op in conversion.skipped for op in kinds)
-    suits_stock = ctx.opset < _LEAST_OPSET or (kinds <= _STOCKS and {fault.op for fault in faults} == {"RFFT2D"})
+    suits_stock = ctx.opset < USUAL_LEAST_OPSET or (kinds <= _STOCKS and {fault.op for fault in faults} == {"RFFT2D"})
     if not nodes or is_claimed or suits_stock:
         return []
     if faults:
@@ -90,7 +84,7 @@ def _split_node(ctx: Any, node: Any, imaginary: dict[str, str]) -> None:
         node.type = "Identity"
         node.attr.clear()
         ctx.replace_inputs(node, [result.real])
-    elif node.type in _CALLS:  # the imaginary parts go last, as in the functions that it calls
+    elif node.type in CALLS:  # the imaginary parts go last, as in the functions that it calls
         ctx.replace_inputs(node, [*node.input, *(imaginary[name] for name in node.input if name in imaginary)])
         imaginary.update({name: f"{name}/imaginary" for name in results})
         node.output = [*node.output, *map(imaginary.get, results)]

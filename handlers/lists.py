@@ -12,22 +12,21 @@ from typing import Any, Callable
 import numpy as np
 from onnx import helper
 
+from .._emit.registry import USUAL_LEAST_OPSET
 from .._emit.terms import ANY_TYPE
-from .nodes import add_mark, constant, source
+from .nodes import BRANCHES, CALLS, LOOPS, add_mark, constant, source
 
 _RESERVE, _FROM_TENSOR, _WRITE, _READ = (f"TensorList{x}" for x in ("Reserve", "FromTensor", "SetItem", "GetItem"))
 _STACK, _GATHER, _LENGTH, _RESIZE = (f"TensorList{x}" for x in ("Stack", "Gather", "Length", "Resize"))
-_LOOPS, _BRANCHES = ("While", "StatelessWhile"), ("If", "StatelessIf")
-_KNOWN = {_RESERVE, _FROM_TENSOR, _WRITE, _READ, _STACK, _GATHER, _LENGTH, _RESIZE, *_LOOPS, *_BRANCHES}
+_KNOWN = {_RESERVE, _FROM_TENSOR, _WRITE, _READ, _STACK, _GATHER, _LENGTH, _RESIZE, *CALLS}
 _ROW_TYPES = set(map(helper.np_dtype_to_tensor_dtype, ANY_TYPE))
-_LEAST_OPSET = 11
 _ROW_SHAPE_AT = {_RESERVE: 0, _STACK: 1, _READ: 2, _GATHER: 2}
 Value = tuple[Any, str]  # a Graph, and a name in it
 
 
 def hold_as_tensors(graphs: list[Any], is_ours: Callable[[str], bool]) -> Iterator[str]:
     """Yields the op of each node that it has replaced."""
-    for values in _lists([g for g in graphs if g.opset >= _LEAST_OPSET]):
+    for values in _lists([g for g in graphs if g.opset >= USUAL_LEAST_OPSET]):
         readers = (node for g, name in values for node in (g.get_node_by_output(name), *g.find_output_consumers(name)))
         nodes = [node for node in dict.fromkeys(readers) if node.type not in ("Identity", "Placeholder")]
         codes = {node.get_attr_value("element_dtype") for node in nodes} - {None}
@@ -39,7 +38,7 @@ def hold_as_tensors(graphs: list[Any], is_ours: Callable[[str], bool]) -> Iterat
             for g, name in values:
                 g.set_dtype(name, code)
                 g._output_shapes[name] = None if rank is None else [-1] * (rank + 1)  # set_shape takes no None
-            for node in (node for node in nodes if node.type not in (*_LOOPS, *_BRANCHES)):
+            for node in (node for node in nodes if node.type not in CALLS):
                 yield node.type
                 _replace(node.graph, node, zeros)
             for g in dict.fromkeys(g for g, _ in values):
@@ -67,17 +66,17 @@ def _lists(graphs: list[Any]) -> Iterator[list[Value]]:
 def _handed_on(node: Any, functions: dict[str, Any]) -> Iterator[tuple[Value, Value]]:
     """The pairs of values that are the same list, if either is one."""
     inputs, outputs = ([(node.graph, name) for name in names] for names in (node.input, node.output))
-    if node.type in ("Identity", _WRITE, _RESIZE, *_LOOPS):
+    if node.type in ("Identity", _WRITE, _RESIZE, *LOOPS):
         yield from zip(inputs, outputs)
-    for role in ("cond", "body", "then_branch", "else_branch") if node.type in (*_LOOPS, *_BRANCHES) else ():
+    for role in ("cond", "body", "then_branch", "else_branch") if node.type in CALLS else ():
         if role in node.attr and (called := functions.get(node.get_attr_str(role))):
-            given = inputs[1:] if node.type in _BRANCHES else inputs
+            given = inputs[1:] if node.type in BRANCHES else inputs
             yield from zip(given, ((called, name) for name in called.input_names))
             yield from zip(outputs, ((called, name) for name in called.outputs if role != "cond"))
 
 
 def _suits_stock(nodes: list[Any]) -> bool:
-    loops, kinds = [node for node in nodes if node.type in _LOOPS], Counter(node.type for node in nodes)
+    loops, kinds = [node for node in nodes if node.type in LOOPS], Counter(node.type for node in nodes)
     if not kinds[_WRITE]:
         return bool(loops) and not any(kinds[op] for op in (_RESERVE, _STACK, _GATHER, _LENGTH))
     if len(loops) != 1 or kinds[_FROM_TENSOR]:
@@ -87,7 +86,7 @@ def _suits_stock(nodes: list[Any]) -> bool:
     early = [node for node in nodes if node.graph is loop.graph and node.type == _WRITE]
     later = [node for node in nodes if node not in (*inner, *early, loop) and node.type != _RESERVE]
     # Older TensorFlow grows a list before each write: by its length, in an If.
-    growth = Counter(dict.fromkeys((_LENGTH, _RESIZE, *_BRANCHES), 0 if early else kinds[_RESIZE]))
+    growth = Counter(dict.fromkeys((_LENGTH, _RESIZE, *BRANCHES), 0 if early else kinds[_RESIZE]))
     return (
         Counter(node.type for node in inner) - growth == {_WRITE: 1}
         and all(node.graph.graph_name == body for node in inner if node.type == _WRITE)

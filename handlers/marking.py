@@ -16,7 +16,7 @@ from .._emit.registry import Operation
 from .._lower.marks import TRANSPOSED, describing
 from .._ops import OPERATIONS
 from .._warning import warn
-from . import bfloat16, complex_parts, idioms, lists, lookups, loops, workaround
+from . import bfloat16, complex_parts, lists, lookups, loops, sign_bits, workaround
 from .conversion import Conversion, conversion_of
 from .differences import known_differences
 from .faults import Fault
@@ -47,7 +47,7 @@ def map_nodes(stock: Callable[..., Any], g: Any, table: dict[str, Any], *args: A
     conversion.replaced.update(lists.hold_as_tensors(graphs, is_ours))
     bfloat16.round_results(g)
     faults = complex_parts.split(g, conversion, is_ours)
-    handlers = _Handlers(g, table, conversion)
+    handlers = _Handlers(g, table, conversion, is_ours)
     handlers.faults += faults
     loops.summarize(g, conversion)
     handlers.review(g)
@@ -91,13 +91,12 @@ class _Watched(dict[str, Any]):
 class _Handlers(_Watched):
     """tf2onnx's table, with our handlers in place of its own. A handler that the user gave stays."""
 
-    def __init__(self, ctx: Any, table: dict[str, Any], conversion: Conversion) -> None:
+    def __init__(self, ctx: Any, table: dict[str, Any], conversion: Conversion, is_ours: Callable[[str], bool]) -> None:
         super().__init__(ctx, table, conversion)
         self.warnings: list[str] = []  # they wait, since a strict export raises them
-        self._is_ours = functools.partial(_is_ours, self.stock, conversion)
-        self._guessed = of_guessed_rank(ctx)
-        self._idioms = idioms.find(ctx, self._is_ours)
-        absorbed = [node for idiom in self._idioms.values() for node in idiom.nodes]
+        self._is_ours, self._guessed = is_ours, of_guessed_rank(ctx)
+        self._sign_bits = sign_bits.find(ctx, is_ours)
+        absorbed = [node for steps in self._sign_bits.values() for node in steps]
         self._absorbed = {node.name for node in absorbed}
         ours = (*_TYPED_BY, *TOUCH_UPS, lookups.LOOKUP, *(node.type for node in absorbed))
         self.update({op_type: (self._convert, {}) for op_type in ours if self._is_ours(op_type)})
@@ -118,8 +117,10 @@ class _Handlers(_Watched):
 
     def _convert(self, ctx: Any, node: Any, **kwargs: Any) -> None:
         op_type = node.type
-        if idiom := self._idioms.get(node.name):
-            self._mark(ctx, node, idioms.absorb(ctx, node, idiom))
+        if node.name in self._sign_bits:
+            bitcast, _ = self._sign_bits[node.name]
+            ctx.replace_inputs(node, bitcast.input[:1])
+            self._mark(ctx, node, sign_bits.ROW)
         elif node.name in self._absorbed:
             return  # nothing will read it
         elif row := self._row_to_write(ctx, node):

@@ -4,6 +4,9 @@ from typing import Any
 
 from .._lower.marks import describing
 
+LOOPS, BRANCHES = ("While", "StatelessWhile"), ("If", "StatelessIf")
+CALLS = (*LOOPS, *BRANCHES)
+
 
 def source(node: Any, position: int) -> Any:
     """The node that computes one of this node's inputs, with copies skipped."""

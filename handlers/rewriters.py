@@ -104,10 +104,8 @@ def _adds_a_bias_to_all(g: Any, match: Any) -> bool:
 
 def _is_dilated_convolution(g: Any, match: Any) -> bool:
     """It fails half-way on an unknown rank, and changes the convolution for all its readers."""
-    conv, ends = (
-        match.get_op("conv"),
-        (match.get_op("space_to_batch").input[0], match.get_op("batch_to_space").output[0]),
-    )
+    conv = match.get_op("conv")
+    ends = match.get_op("space_to_batch").input[0], match.get_op("batch_to_space").output[0]
     steps = {step for name in ("strides", "dilations") for step in conv.get_attr_value(name, ())}
     inner = list(filter(None, map(match.get_op, ("conv", "expand", "squeeze"))))
     is_private = all(len(g.find_output_consumers(node.output[0])) == 1 for node in inner)

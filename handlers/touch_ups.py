@@ -8,7 +8,7 @@ import numpy as np
 from onnx import TensorProto, numpy_helper
 
 from . import arrays, draws, quantizing, windows
-from .nodes import cast_input, constant
+from .nodes import LOOPS, cast_input, constant
 from .optimizers import flag_if_lossy
 from .ranks import has_sure_shapes
 from .suiting import scales_exactly
@@ -92,7 +92,7 @@ TOUCH_UPS: dict[str, Callable[[Any, Any, Convert], None]] = {
     **dict.fromkeys(("Conv2DBackpropInput", "Conv3DBackpropInputV2"), windows.transposed_convolution),
     **dict.fromkeys(("Conv2D", "Conv3D", "DepthwiseConv2dNative", "AvgPool", "AvgPool3D"), windows.windowed),
     **dict.fromkeys(("MaxPool", "MaxPoolV2", "MaxPool3D"), windows.windowed),
-    **dict.fromkeys(("While", "StatelessWhile"), arrays.loop),
+    **dict.fromkeys(LOOPS, arrays.loop),
     "TensorListStack": arrays.stack,
     **dict.fromkeys(("FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars"), quantizing.fake_quant),
     "CombinedNonMaxSuppression": _combined_suppression,

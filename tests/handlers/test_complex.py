@@ -69,6 +69,7 @@ ARITHMETIC = {
     "products": lambda z, w: z * tf.math.conj(w[:1]) + tf.square(z),
     "quotients": lambda z, w: z / w + tf.math.reciprocal(z),
     "powers": lambda z, w: z**w + tf.sqrt(z) + tf.math.log(w) + (z * 0) ** 2 + tf.ones_like(z),
+    "powers of zero": lambda z, w: (z * 0) ** 0 + tf.sqrt(z * 0) + (z * 0) ** tf.complex(abs(w), tf.math.real(w)),
     "adjoint": lambda z, w: tf.linalg.adjoint(z) @ w,
     "matrices": lambda z, w: tf.matmul(z[None], w[None], adjoint_b=True) + tf.einsum("ab,cb->ca", z, w),
     "polar": lambda z, w: tf.cast(abs(w), z.dtype) * tf.exp(1j * tf.cast(tf.math.angle(z), z.dtype)),

@@ -25,7 +25,7 @@ def is_stated_limit(setting, outcome):
     if ORT_VERSION <= (1, 18) and setting.extent == "empty" and op == "TopKV2":
         return "terminated abruptly" in outcome
     is_shapeless_in_a_loop = setting.place == "while" and "none" in setting.shapes
-    if lacks_a_kernel(op, dtype) or (is_shapeless_in_a_loop and ORT_VERSION <= (1, 18)):
+    if lacks_a_kernel(op, dtype) or (is_shapeless_in_a_loop and ORT_VERSION <= (1, 14)):
         return outcome.startswith("fails")
     is_long_sum = setting.extent == "large" and ("Segment" in op or "Scatter" in op)
     return is_long_sum and dtype.name == "float16" and outcome.startswith("gives")

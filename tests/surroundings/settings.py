@@ -79,9 +79,8 @@ def _resized(call, extent, random):
     first = tensors[-1 if "Scatter" in call.op else 0] if tensors else None
     if first is None or extent == "as it is":
         return call
-    axes = first.ndim - bool(
-        re.search("Fourier|Magnitude", call.op)
-    )  # TensorFlow leaves the spectrum of no samples uninitialized
+    # TensorFlow leaves the spectrum of no samples uninitialized.
+    axes = first.ndim - bool(re.search("Fourier|Magnitude", call.op))
     axis = random.integers(axes) if extent == "empty" else 0
     position = random.integers(2) and random.integers(len(first))
     repeats = _SPLIT_ELEMENTS // max(x.size for x in call.operands.values())

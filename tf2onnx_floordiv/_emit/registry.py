@@ -11,6 +11,7 @@ from .tape import Tape
 from .terms import DType, Term
 
 MIN_OPSET = 7
+USUAL_LEAST_OPSET = 11  # of a recipe
 
 Recipe = Callable[..., Union[Term, Sequence[Term]]]  # (tape, context, *operands) -> the result, or all of them
 BoundsRule = Callable[..., Optional[Interval]]  # the operands' intervals, None for an unknown float -> a result's
@@ -60,7 +61,7 @@ class Operation:
     recipe: Recipe
     types: tuple[DType, ...]  # of the operand at `typed_by`
     typed_by: int = 0
-    least_opset: int = 11
+    least_opset: int = USUAL_LEAST_OPSET
     attributes: tuple[str, ...] = ()  # those of the op that the recipe reads
     bounds: tuple[BoundsRule, ...] = ()  # for the first results; nothing is known of the others
     divides: Literal["quotient", "remainder", ""] = ""  # if it is an integer division, which of its results

@@ -61,14 +61,16 @@ def exponential(op: Tape, context: NodeContext, a: Term, b: Term) -> list[Term]:
 
 @_of_parts("ComplexPower")
 def power(op: Tape, context: NodeContext, a: Term, b: Term, c: Term, d: Term) -> list[Term]:
-    """exp((c + di) * log(a + bi)). A power of 0 is 0."""
+    """exp((c + di) * log(a + bi)). A power of 0 is 1 for the exponent 0, 0 for a positive c, and else NaN."""
+    zero, one = (op.constant(number, a.dtype) for number in (0, 1))
     size, turn = magnitude(op, context, a, b), angle(op, context, a, b)
-    is_zero = op.cast(op("Equal", size, op.constant(0, a.dtype)), a.dtype)
+    is_zero = op.cast(op("Equal", size, zero), a.dtype)
     log = op("Log", op("Add", size, is_zero))
     exponent = op("Sub", op("Mul", c, log), op("Mul", d, turn)), op("Add", op("Mul", d, log), op("Mul", c, turn))
-    return [
-        op("Mul", part, op("Sub", op.constant(1, a.dtype), is_zero)) for part in exponential(op, context, *exponent)
-    ]
+    has_exponent = op.cast(op("Greater", op("Add", op("Abs", c), op("Abs", d)), zero), a.dtype)
+    kept = op("Sub", one, op("Mul", is_zero, has_exponent))
+    factor = op("Div", kept, op("Max", kept, op.cast(op("Greater", c, zero), a.dtype)))
+    return [op("Mul", part, factor) for part in exponential(op, context, *exponent)]
 
 
 def _cosine(op: Tape, x: Term) -> Term:

@@ -27,10 +27,8 @@ def _filtered_rows(op: Tape, context: NodeContext, image: Term, count: Term, sca
     step, old = op("Abs", op("Div", one, scale)), op.cast(size_of(op, image, 1), FLOAT32)
     width, last = op("Max", step, one) if context.attributes["antialias"] else one, op("Sub", old, one)
     rows = op.along("Unsqueeze", op.cast(count_up_to(op, count), FLOAT32), 1)
-    centres, reach = (
-        op("Sub", op("Mul", op("Add", rows, half), step), op("Mul", step, shift)),
-        op("Mul", width, _number(op, radius)),
-    )
+    centres = op("Sub", op("Mul", op("Add", rows, half), step), op("Mul", step, shift))
+    reach = op("Mul", width, _number(op, radius))
     first = held(op, op("Ceil", op("Sub", op("Sub", centres, reach), half)), last)
     final = held(op, op("Floor", op("Sub", op("Add", centres, reach), half)), last)
     span = op("Min", op("Add", op("Mul", op("Ceil", reach), _number(op, 2)), one), old)

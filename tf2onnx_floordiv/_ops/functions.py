@@ -85,7 +85,7 @@ def nearest_bfloat16(op: Tape, context: NodeContext, x: Term) -> Term:
     return op("Mul", op("Round", steps) if op.opset >= _ROUND_OPSET else rounded(op, context, steps), step)
 
 
-@recipe("SignBit", types=(FLOAT32,), least_opset=7)  # no op of TensorFlow's: see handlers/idioms.py
+@recipe("SignBit", types=(FLOAT32,), least_opset=7)  # no op of TensorFlow's: see handlers/sign_bits.py
 def sign_bit(op: Tape, context: NodeContext, x: Term) -> Term:
     """x + 1 / x < 0, which holds for -0 too."""
     return op("Less", op("Add", x, op("Div", op.constant(1, x.dtype), x)), op.constant(0, x.dtype))

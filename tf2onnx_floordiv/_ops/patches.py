@@ -32,10 +32,8 @@ def _sources(op: Tape, context: NodeContext, size: Term, axis: int) -> Term:
     starts = op("Mul", reshape(op, count_up_to(op, count), [-1, 1]), sizes(op, stride))
     places = op("Add", starts, sizes(op, range(0, reach, rate)))
     if is_padded:
-        padding, zero = (
-            op("Sub", op("Add", op("Mul", count, sizes(op, stride)), sizes(op, reach - stride)), size),
-            sizes(op, 0),
-        )
+        padding = op("Sub", op("Add", op("Mul", count, sizes(op, stride)), sizes(op, reach - stride)), size)
+        zero = sizes(op, 0)
         places = op("Sub", places, op("Where", op("Less", padding, zero), zero, op("Div", padding, sizes(op, 2))))
         places = op("Where", op("Or", op("Less", places, zero), op("Greater", places, size)), size, places)
     return op.cast(places, INT32)
