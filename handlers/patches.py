@@ -39,7 +39,7 @@ _NEEDS = {
     "convert:": ("_convert_common", "tensor_names_from_structed"),
     "tf_loader": ("tf_reload_graph",),
     "graph:Graph": ("input_names", "get_rank", "is_target"),
-    "graph_builder:GraphBuilder": ("make_unsqueeze",),
+    "graph_builder:GraphBuilder": ("make_squeeze", "make_unsqueeze"),
     "optimizer:TransposeOptimizer": ("_handle_node_having_branches",),
 }
 _PATCHED = "_tf2onnx_floordiv"

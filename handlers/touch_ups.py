@@ -58,8 +58,7 @@ def _diagonal(ctx: Any, node: Any, convert: Convert) -> None:
     """Gives a single diagonal the axis that lists several, since tf2onnx takes any axis of size 1 for that."""
     offsets, shape = constant(node, 1) if len(node.input) > 1 else 0, ctx.get_shape(node.input[0])
     if shape and len(shape) > 1 and offsets is not None and (isinstance(offsets, int) or len(set(offsets)) == 1):
-        builder = sys.modules["tf2onnx.graph_builder"].GraphBuilder(ctx)
-        listed = builder.make_unsqueeze({"data": node.input[0], "axes": [len(shape) - 1]})
+        listed = _builder(ctx).make_unsqueeze({"data": node.input[0], "axes": [len(shape) - 1]})
         ctx.set_shape(listed, [*shape[:-1], 1, shape[-1]])
         ctx.replace_input(node, node.input[0], listed, 0)
     convert()
@@ -72,6 +71,18 @@ def _gather(ctx: Any, node: Any, convert: Convert) -> None:
         counted = ctx.make_const(f"{node.name}/from_the_front", np.array(axis + rank, np.int64))
         ctx.replace_input(node, node.input[2], counted.output[0], 2)
     convert()
+
+
+def _roll(ctx: Any, node: Any, convert: Convert) -> None:
+    """Makes a list of one shift a scalar, which tf2onnx takes it for."""
+    axes = constant(node, 2)
+    if axes is not None and np.size(axes) == 1 and ctx.get_rank(node.input[1]) == 1:
+        ctx.replace_input(node, node.input[1], _builder(ctx).make_squeeze({"data": node.input[1], "axes": [0]}), 1)
+    convert()
+
+
+def _builder(ctx: Any) -> Any:
+    return sys.modules["tf2onnx.graph_builder"].GraphBuilder(ctx)
 
 
 def _combined_suppression(ctx: Any, node: Any, convert: Convert) -> None:
@@ -100,6 +111,7 @@ TOUCH_UPS: dict[str, Callable[[Any, Any, Convert], None]] = {
     "ResizeBilinear": _bilinear,
     "Einsum": _einsum,
     "GatherV2": _gather,
+    "Roll": _roll,
     **dict.fromkeys(("MatrixDiag", "MatrixDiagV2", "MatrixDiagV3"), _diagonal),
     **dict.fromkeys(draws.TF_OPS, draws.draw),
 }

@@ -76,6 +76,8 @@ CASES = {
     "a fed slice": (tf.slice, [numbers(5, 4), ints(2, 1), ints(-1, 2)], [numbers(1, 1), *[fixed(ints(1, 1))] * 2], 11),
     "two reshapes": (attended, [numbers(2, 4, 3)], [tf.TensorSpec([None, None, 3])], 15),
     "capitals": (lambda w, v: tf.einsum("bTt,btd->bTd", w, v), [numbers(1, 2, 2), numbers(1, 2, 3)], None, 15),
+    "a list of one shift": (lambda x: (tf.roll(x, [-7], [0]), tf.signal.fftshift(x)), [numbers(5)], None, 15),
+    "a fed one": (lambda x, n: tf.roll(x, n, [-1]), [numbers(2, 5), np.int64([2])], None, 11),
     "one diagonal": (tf.linalg.diag, [numbers(1, 3)], [tf.TensorSpec([None, 3])], 15),
     "blocks with a stride": (lambda x: in_blocks(x, 2), [numbers(1, 12, 12, 2)], [tf.TensorSpec([1, 12, 12, 2])], 15),
     "blocks read twice": (lambda x: in_blocks(x, 1), [numbers(1, 8, 8, 2)], [tf.TensorSpec([1, 8, 8, 2])], 15),
