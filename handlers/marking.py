@@ -16,7 +16,7 @@ from .._emit.registry import Operation
 from .._lower.marks import TRANSPOSED, describing
 from .._ops import OPERATIONS
 from .._warning import warn
-from . import bfloat16, complex_parts, lists, lookups, loops, sign_bits, workaround
+from . import bfloat16, complex_parts, lists, lookups, loops, sign_bits, strings, workaround
 from .conversion import Conversion, conversion_of
 from .differences import known_differences
 from .faults import Fault
@@ -32,8 +32,9 @@ _ROWS: dict[tuple[str, int], Operation] = {
 }
 _TYPED_BY = {op_type: row.typed_by for (op_type, _), row in _ROWS.items()}
 _DIVISIONS = {op_type for (op_type, _), row in _ROWS.items() if row.divides}
+_STRING_OPS = "tf2onnx.custom_opsets.string_ops"  # of these handlers, only those that change case need no extra opset
 # Of tf2onnx's modules, these hold what the user asked for: the wrapper of custom handlers, and other domains.
-_USERS_CHOICE = ("tf2onnx.tfonnx", "tf2onnx.custom_opsets.ms", "tf2onnx.custom_opsets.string_ops")
+_USERS_CHOICE = ("tf2onnx.tfonnx", "tf2onnx.custom_opsets.ms", _STRING_OPS)
 
 
 def map_nodes(stock: Callable[..., Any], g: Any, table: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
@@ -56,6 +57,8 @@ def map_nodes(stock: Callable[..., Any], g: Any, table: dict[str, Any], *args: A
         warn(warning)
     if not handlers.faults:
         workaround.replace(g)
+        if g.parent_graph is None and not is_function(g):  # by now it holds the bodies
+            handlers.faults += strings.mend_gathers(g, conversion)
     return outcome
 
 
@@ -84,6 +87,9 @@ class _Watched(dict[str, Any]):
         except Exception as error:
             if self._conversion.allows_left_ops or op_type in self._conversion.skipped:
                 raise
+            if self.faults and None in node.inputs:  # a handler that failed before has removed its operand
+                self._conversion.blameless.add(node.name)
+                return
             cure = "write this step with other ops or constant parameters, or try a later --opset"
             self.faults.append(Fault(op_type, node.name, f"its handler failed ({summary(error)})", cure))
 
@@ -105,7 +111,7 @@ class _Handlers(_Watched):
         """Notes the nodes that no recipe will mend, and that are wrong or may be."""
         for node in (node for node in ctx.get_nodes() if not node.need_skip()):
             if self._is_ours(node.type):
-                self.faults += known_differences(ctx, node)
+                self.faults += (*known_differences(ctx, node), *strings.known_differences(ctx, node))
             else:
                 self._conversion.users_ops.add(node.type)
             if node.type in _DIVISIONS and node.type not in self._conversion.skipped:
@@ -173,7 +179,8 @@ class _Handlers(_Watched):
 
 def _is_ours(table: dict[str, Any], conversion: Conversion, op_type: str) -> bool:
     module = _module_of(table[op_type][0]) if op_type in table else "tf2onnx."
-    is_stock = module.startswith("tf2onnx.") and not module.startswith(_USERS_CHOICE)
+    is_chosen = module.startswith(_USERS_CHOICE) and not (module == _STRING_OPS and op_type in strings.CASE_OPS)
+    is_stock = module.startswith("tf2onnx.") and not is_chosen
     return is_stock and op_type not in conversion.skipped
 
 

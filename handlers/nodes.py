@@ -22,9 +22,9 @@ def constant(node: Any, position: int) -> Any:
     return found.get_tensor_value() if found is not None and found.is_const() else None
 
 
-def cast_input(ctx: Any, node: Any, code: int, shape: Any) -> None:
-    """Casts its first input, and records this shape for that."""
-    cast = ctx.insert_new_node_on_input(node, "Cast", node.input[0], input_index=0, to=code).output[0]
+def cast_input(ctx: Any, node: Any, code: int, shape: Any, position: int = 0) -> None:
+    """Casts one of its inputs, and records this shape for that."""
+    cast = ctx.insert_new_node_on_input(node, "Cast", node.input[position], input_index=position, to=code).output[0]
     ctx.set_dtype(cast, code)
     ctx.set_shape(cast, shape)
 

@@ -7,14 +7,16 @@ from typing import Any, Callable
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
-from . import arrays, draws, quantizing, windows
+from . import arrays, draws, quantizing, strings, windows
 from .nodes import LOOPS, cast_input, constant
 from .optimizers import flag_if_lossy
 from .ranks import has_sure_shapes
 from .suiting import scales_exactly
 
 Convert = Callable[[], None]
-_SIZES_OPSET = 11
+_SIZES_OPSET = _PAD_INPUTS_OPSET = 11
+_WIDE_UNSIGNED = (TensorProto.UINT32, TensorProto.UINT64)
+_NARROW = tuple(map(TensorProto.DataType.Value, ("BOOL", "INT8", "UINT8", "INT16", "UINT16", "FLOAT16")))
 
 
 def _cast(ctx: Any, node: Any, convert: Convert) -> None:
@@ -73,6 +75,33 @@ def _gather(ctx: Any, node: Any, convert: Convert) -> None:
     convert()
 
 
+def _pad(ctx: Any, node: Any, convert: Convert) -> None:
+    """Pads in a type that holds every value. tf2onnx casts to float32, and leaves the fill in its own type."""
+    code, has_fill = ctx.get_dtype(node.input[0]), node.type == "PadV2"
+    if ctx.opset >= _PAD_INPUTS_OPSET and (code in _WIDE_UNSIGNED or (has_fill and code in _NARROW)):
+        wide = TensorProto.INT64 if code in _WIDE_UNSIGNED else TensorProto.FLOAT
+        for position in (0, 2) if has_fill else (0,):
+            cast_input(ctx, node, wide, ctx.get_shape(node.input[position]), position)
+        back = ctx.insert_new_node_on_output("Cast", node.output[0], to=code).output[0]
+        ctx.copy_shape(node.output[0], back)
+        ctx.set_dtype(back, code)
+        ctx.set_dtype(node.output[0], wide)
+    convert()
+
+
+def _ragged(ctx: Any, node: Any, convert: Convert) -> None:
+    """Lets all rows be empty. tf2onnx divides by the longest length, or takes the largest of no lengths."""
+    before = {other.name for other in ctx.get_nodes()}
+    convert()
+    for step in [x for x in ctx.get_nodes() if x.name not in before]:
+        for position, name in enumerate(step.input):
+            if (producer := step.inputs[position]).type == "ReduceMax" and producer.name not in before:
+                least = np.array(step.type in ("Div", "Mod"), np.int64)
+                limit = ctx.make_const(f"{step.name}/least_{position}", least).output[0]
+                is_below = ctx.make_node("Less", [name, limit]).output[0]
+                ctx.replace_input(step, name, ctx.make_node("Where", [is_below, limit, name]).output[0], position)
+
+
 def _roll(ctx: Any, node: Any, convert: Convert) -> None:
     """Makes a list of one shift a scalar, which tf2onnx takes it for."""
     axes = constant(node, 2)
@@ -112,6 +141,9 @@ TOUCH_UPS: dict[str, Callable[[Any, Any, Convert], None]] = {
     "Einsum": _einsum,
     "GatherV2": _gather,
     "Roll": _roll,
+    **dict.fromkeys(("RaggedTensorToTensor", "RaggedTensorToSparse"), _ragged),
+    **dict.fromkeys(("Pad", "PadV2", "MirrorPad"), _pad),
+    **dict.fromkeys(strings.CASE_OPS, strings.change_case),
     **dict.fromkeys(("MatrixDiag", "MatrixDiagV2", "MatrixDiagV3"), _diagonal),
     **dict.fromkeys(draws.TF_OPS, draws.draw),
 }

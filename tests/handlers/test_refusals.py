@@ -66,6 +66,12 @@ REFUSED = {
         {"custom_op_handlers": {"AddV2": (doubling, [])}},
         "shape [6], and TensorFlow's is [3]",
     ),
+    "a constant of the wrong type": (
+        lambda i, x: tf.raw_ops.SparseToDense(sparse_indices=i, output_shape=[5], sparse_values=x, default_value=0.0),
+        [ints([0], [2]), X],
+        {},
+        "SparseToDense at 'SparseToDense': its ONNX form is invalid",
+    ),
     "an assigned variable": (assigned, [X], {}, "AssignVariableOp at"),
     "an inserted key": (inserted, [np.int64([1])], {}, "LookupTableInsertV2 at"),
     "soft suppression": (softly, [BOXES, X], {}, "soft_nms_sigma to 0"),
@@ -142,6 +148,11 @@ def test_the_user_may_ask_for_an_op_to_stay():
     ):
         with pytest.raises(Error, match="Lgamma at"):
             convert()
+
+
+def test_the_reader_of_a_failed_node_is_not_blamed():
+    with pytest.raises(Error, match=r"TF2ONNX_FLOORDIV_SKIP=ZerosLike$"):
+        export(lambda s: tf.zeros_like(s), tf.TensorSpec([None], tf.string))
 
 
 def test_both_commands_keep_the_old_output(tmp_path):

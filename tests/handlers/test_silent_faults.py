@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 from child import run
 from edge_values import edges
-from helpers import export, in_tensorflow, ints, operators
+from helpers import ORT_VERSION, export, in_tensorflow, ints, operators
 
 f32 = np.float32
 RANDOM = np.random.default_rng(0)
@@ -78,6 +78,13 @@ CASES = {
     "capitals": (lambda w, v: tf.einsum("bTt,btd->bTd", w, v), [numbers(1, 2, 2), numbers(1, 2, 3)], None, 15),
     "a list of one shift": (lambda x: (tf.roll(x, [-7], [0]), tf.signal.fftshift(x)), [numbers(5)], None, 15),
     "a fed one": (lambda x, n: tf.roll(x, n, [-1]), [numbers(2, 5), np.int64([2])], None, 11),
+    "large words padded": (
+        lambda a: (tf.pad(a, [[1, 0]]), tf.pad(a, [[0, 1]], "SYMMETRIC")),
+        [np.uint32([4000000001, 1])],
+        None,
+        15,
+    ),
+    "a mask padded": (lambda x: tf.pad(x > 0, [[1, 0]], constant_values=True), [numbers(4)], None, 15),
     "one diagonal": (tf.linalg.diag, [numbers(1, 3)], [tf.TensorSpec([None, 3])], 15),
     "blocks with a stride": (lambda x: in_blocks(x, 2), [numbers(1, 12, 12, 2)], [tf.TensorSpec([1, 12, 12, 2])], 15),
     "blocks read twice": (lambda x: in_blocks(x, 1), [numbers(1, 8, 8, 2)], [tf.TensorSpec([1, 8, 8, 2])], 15),
@@ -217,3 +224,17 @@ def test_only_an_rnn_that_is_reversed_in_time_is_fused_with_its_partner(kind, ax
     assert is_right(model, [x], expected)
     if axis == 1:
         assert operators(model)[kind] == operators(export(function, spec, stock=True))[kind]
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_all_rows_of_a_ragged_tensor_may_be_empty(dtype):
+    def function(x, lengths, ids):
+        rows = tf.RaggedTensor.from_row_lengths(x, lengths, validate=False)
+        by_ids = tf.RaggedTensor.from_value_rowids(x, ids, 2, validate=False)
+        results = rows.to_tensor(), rows.to_tensor(7.0, shape=[None, 2]), rows.to_sparse().indices
+        return results if ORT_VERSION <= (1, 18) else (*results, by_ids.to_tensor())  # a stated limit
+
+    cases = [[numbers(0), dtype([0, 0]), dtype([])], [numbers(3), dtype([0, 3]), dtype([1, 1, 1])]]
+    model = export(function, *cases[0])
+    for inputs in cases:
+        assert is_right(model, inputs, in_tensorflow(function, *inputs))

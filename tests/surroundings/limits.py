@@ -24,6 +24,8 @@ def is_stated_limit(setting, outcome):
         return True
     if ORT_VERSION <= (1, 18) and setting.extent == "empty" and op == "TopKV2":
         return "terminated abruptly" in outcome
+    if ORT_VERSION <= (1, 14) and dtype.kind == "O" and "optimizer_execution_frame" in outcome:  # it folds constants
+        return True
     is_shapeless_in_a_loop = setting.place == "while" and "none" in setting.shapes
     if lacks_a_kernel(op, dtype) or (is_shapeless_in_a_loop and ORT_VERSION <= (1, 14)):
         return outcome.startswith("fails")

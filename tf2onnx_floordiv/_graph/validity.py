@@ -77,6 +77,9 @@ def _copy(source: onnx.GraphProto, copy: onnx.GraphProto, with_shapes: bool, is_
     copy.output.extend(onnx.ValueInfoProto(name=value.name) for value in source.output)
     listed = {value.name for value in source.input}
     for tensor in (tensor for tensor in source.initializer if tensor.name not in listed):
+        if not with_shapes:  # inference gives up on a constant of the wrong type before it checks types
+            copy.value_info.append(helper.make_tensor_value_info(tensor.name, tensor.data_type, None))
+            continue
         is_small = math.prod(tensor.dims) <= _MAX_SHAPE_ELEMENTS and tensor.data_location != tensor.EXTERNAL
         absent = {"name": tensor.name, "data_type": tensor.data_type, "dims": tensor.dims, "data_location": "EXTERNAL"}
         copy.initializer.append(tensor if is_small else onnx.TensorProto(**absent))

@@ -6,6 +6,7 @@ from .._emit.registry import NodeContext, recipe
 from .._emit.shaping import count_up_to, cut, reshape, reshape_exactly, size_of, sizes
 from .._emit.tape import Tape
 from .._emit.terms import ANY_TYPE, BOOL, INT64, NUMBERS, Term
+from .strings import gather
 
 _COUNTED_SPLIT_OPSET = 18
 _PAST_ANY_END = 2**31 - 2  # runtimes give the largest integers meanings of their own
@@ -60,7 +61,7 @@ def strided(op: Tape, context: NodeContext, x: Term, begin: Term, end: Term, str
         first, last, step = (op("Gather", op.cast(y, INT64), sizes(op, [i])) for y in (begin, end, strides))
         axis, is_back = axis_of(i, new), _is_negative(op, step)
         if i in dropped:
-            x = op("Gather", x, first, axis=axis)
+            x = gather(op, x, first, axis)
             continue
         if i in no_end:
             last = op("Mul", op("Sub", sizes(op, 1), op("Add", is_back, is_back)), sizes(op, _PAST_ANY_END))
