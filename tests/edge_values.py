@@ -7,8 +7,8 @@ import numpy as np
 
 def edges(dtype):
     dtype = np.dtype(dtype)
-    if dtype.kind == "f":
-        return _float_edges(dtype)
+    if dtype.kind in "bf":
+        return np.array([False, True]) if dtype.kind == "b" else _float_edges(dtype)
     low, high = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
     families = {
         "small": range(-9, 10),

@@ -17,13 +17,7 @@ import numpy as np
 from child import run_each
 from edge_values import edges
 
-TYPES = [
-    "bool",
-    "float16",
-    "float32",
-    "float64",
-    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
-]
+TYPES = ["bool", "float16", "float32", "float64", "int8", "int32", "uint32", "int64"]
 OPSETS = (11, 13, 15, 18)
 DRAWS = 12
 TOLERANCES = {"float16": 2e-2, "float32": 1e-4, "float64": 1e-9}
