@@ -1,12 +1,16 @@
-"""Random ops: two nodes draw the same numbers only if they do in TensorFlow."""
+"""Random ops: each has TensorFlow's distribution, and two draw the same numbers only if they do in TensorFlow."""
 
 import hashlib
 from typing import Any, Callable
 
 import onnx
-from onnx import helper
+from onnx import TensorProto, helper
 
 from .._graph.files import graphs_in
+from .._plain_errors import plain_errors
+from .._switch import enabled, skipped_ops
+from .nodes import constant
+from .optimizers import flag_if_lossy
 
 TF_OPS = (
     *("RandomUniform", "RandomUniformInt", "RandomStandardNormal", "Multinomial", "RandomShuffle"),
@@ -15,6 +19,7 @@ TF_OPS = (
 _ONNX_OPS = ("RandomUniform", "RandomUniformLike", "RandomNormal", "RandomNormalLike", "Multinomial")
 _SEED_BYTES = 3  # ONNX keeps a seed in a float32
 _OPEN_SHAPE_OPSET = 9
+_FLOAT32_CHOICES = 2**16  # each still gets 256 of its 2**24 steps
 _SKIPPED_FOR_EACH = 2  # normal numbers come in pairs
 
 
@@ -22,6 +27,8 @@ def draw(ctx: Any, node: Any, convert: Callable[[], None]) -> None:
     """Gives the node a seed that is made of both of TensorFlow's, or none if it has none."""
     seeds = [node.get_attr_value(name, 0) for name in ("seed", "seed2")]
     others = {other.name for other in ctx.get_nodes()} - {node.name}
+    if node.type == "RandomUniformInt":
+        _draw_a_share(ctx, node)
     convert()
     for made in (x for x in ctx.get_nodes() if x.type in _ONNX_OPS and x.name not in others):
         made.set_attr("tf2onnx_floordiv_draw", node.name)  # tf2onnx merges equal nodes, and saves no attribute of ours
@@ -29,6 +36,46 @@ def draw(ctx: Any, node: Any, convert: Callable[[], None]) -> None:
         if any(seeds):  # hashed: in ONNX Runtime, 0 and 1 give equal numbers, and 1 and 2 correlated ones
             digest = hashlib.sha256(str(seeds).encode()).digest()
             made.set_attr("seed", float(int.from_bytes(digest[:_SEED_BYTES], "big")))
+
+
+def _draw_a_share(ctx: Any, node: Any) -> None:
+    """Has the node draw u in [0, 1), for low + int(u * (high - low)). tf2onnx rounds all of that to float32."""
+    (shape, low, high), (code,), ends = node.input, node.output_dtypes, (constant(node, 1), constant(node, 2))
+    is_narrow = None not in ends and ends[1] - ends[0] <= _FLOAT32_CHOICES
+    share = TensorProto.FLOAT if is_narrow else TensorProto.DOUBLE
+
+    def step(op_type: str, *inputs: str, **attributes: Any) -> str:
+        return str(ctx.make_node(op_type, inputs, attributes, op_name_scope=node.name).output[0])
+
+    def cast(x: str, *codes: int) -> str:
+        for to in codes:
+            x = step("Cast", x, to=to)
+            flag_if_lossy(ctx, ctx.get_node_by_output(x))
+        return x
+
+    unsigned = [TensorProto.UINT64] * (code == TensorProto.INT64 and not is_narrow)  # a span may pass 2**63
+    whole = code if is_narrow else TensorProto.INT64
+    readers, low = ctx.find_output_consumers(node.output[0]), cast(low, whole)
+    node.type = "RandomUniform"
+    node.set_attr("dtype", share)
+    ctx.set_dtype(node.output[0], share)
+    ctx.replace_inputs(node, [shape])
+    span = cast(step("Sub", cast(high, whole), low), *unsigned, share)
+    drawn = cast(step("Add", cast(step("Mul", node.output[0], span), *unsigned, whole), low), code)
+    ctx.copy_shape(node.output[0], drawn)
+    ctx.replace_all_inputs(node.output[0], drawn, ops=readers)
+
+
+@plain_errors()
+def spare_from_folding(stock: Callable[..., Any], tf_graph: Any, constants: Any, outputs: Any) -> Any:
+    """tf2onnx takes a draw from constant operands for a constant, unless its op's name begins with Random."""
+    drawing = (op for op in tf_graph.get_operations() if _draws(op.op_def))
+    spared = [op.outputs[0].name for op in drawing if enabled() and op.type not in skipped_ops() and op.outputs]
+    return stock(tf_graph, constants, [*outputs, *spared])
+
+
+def _draws(op_def: Any) -> bool:
+    return bool(op_def.is_stateful) and any(attribute.name == "seed2" for attribute in op_def.attr)
 
 
 def needs_rewriter(g: Any, match: Any) -> bool:
@@ -63,5 +110,5 @@ def _skip_ahead(graph: onnx.GraphProto, position: int, count: int) -> None:
     if set(shape) == {1}:
         result, shape[0] = node.output[0], count + 1
         node.output[0], last = f"{result}/several", f"{result}/last"
-        graph.initializer.append(helper.make_tensor(last, onnx.TensorProto.INT64, [1], [count]))
+        graph.initializer.append(helper.make_tensor(last, TensorProto.INT64, [1], [count]))
         graph.node.insert(position + 1, helper.make_node("Gather", [node.output[0], last], [result], f"{result}/pick"))

@@ -12,7 +12,7 @@ _LOSSY = "tf2onnx_floordiv_lossy"  # an attribute outlives renaming, and tf2onnx
 
 
 def flag_if_lossy(ctx: Any, cast: Any) -> None:
-    """Call it for the Casts that TensorFlow has. Those that tf2onnx adds are better dropped."""
+    """Call it for the Casts that are meant, as TensorFlow's are. Those that tf2onnx adds are better dropped."""
     codes = ctx.get_dtype(cast.input[0]), ctx.get_dtype(cast.output[0])
     if all(codes):
         source, target = map(helper.tensor_dtype_to_np_dtype, codes)

@@ -6,7 +6,20 @@ from types import CodeType, FunctionType
 from typing import Any, Callable
 
 from .._about import unsupported
-from . import bfloat16, captures, converting, inlining, keras_3, lookups, marking, optimizers, rewriters, saving, steps
+from . import (
+    bfloat16,
+    captures,
+    converting,
+    draws,
+    inlining,
+    keras_3,
+    lookups,
+    marking,
+    optimizers,
+    rewriters,
+    saving,
+    steps,
+)
 
 # The owner, the name, and the replacement. It does not matter under which name a script has imported tf2onnx's entry
 # points, or who has wrapped them. A module without a colon must itself call the name.
@@ -20,6 +33,7 @@ PATCHES: tuple[tuple[str, Any, Callable[..., Any]], ...] = (
     ("tf_utils", "map_tf_dtype", bfloat16.map_type),
     ("tf_utils", "get_tf_tensor_data", bfloat16.read_constant),
     ("tfonnx", "graphs_from_tf", lookups.read_with_shapes),
+    ("tfonnx", "compute_const_folding_using_tf", draws.spare_from_folding),
     ("tfonnx", "process_graphs", converting.convert),
     ("tfonnx", "run_rewriters", rewriters.run_guarded),
     ("graph_matcher:GraphMatcher", "match_ops", rewriters.sound_matches),

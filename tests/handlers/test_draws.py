@@ -5,7 +5,7 @@ import onnx
 import pytest
 import tensorflow as tf
 import tf2onnx
-from child import first_runs, in_child, run
+from child import first_runs, in_child, run, run_each
 from helpers import export, frozen
 
 import tf2onnx_floordiv
@@ -69,14 +69,50 @@ def test_draws_are_correlated_only_where_tensorflows_are(place, global_seed, see
         np.testing.assert_allclose(ours.std(1), theirs.std(1), rtol=0.15, err_msg=name)
 
 
-def test_single_numbers_are_independent_in_the_first_run():
+@pytest.mark.parametrize("opset", [7, 15])
+def test_single_numbers_are_independent_in_the_first_run(opset):
     def function(x):
-        return tf.stack([draw([]) for draw in (tf.random.uniform, tf.random.normal) for _ in range(4)]) + x[0]
+        return tf.stack([draw([]) for draw in (tf.random.uniform, tf.random.normal) for _ in range(4)]) + tf.reduce_min(
+            x
+        )
 
-    model = export(function, RAMP)
+    model = export(function, RAMP, opset=opset)
     onnx.checker.check_model(model, full_check=True)
     numbers = in_child(first_runs, model.SerializeToString(), {"a": RAMP}, 400)
     np.testing.assert_allclose(np.corrcoef(np.transpose(numbers)), np.eye(8), atol=0.25)
+
+
+@pytest.mark.parametrize("opset", [9, 15])
+def test_integers_fill_their_range_to_the_last_bit(opset):
+    ranges = [
+        (-3, 4, "int32"),
+        (2**24, 2**24 + 3, "int32"),
+        (-(2**31), 2**31 - 1, "int32"),
+        (2**60, 2**60 + 9, "int64"),
+    ]
+    ranges += [(0, 2**40, "int64"), (-(2**63), 2**63 - 1, "int64")]
+
+    def function(x):
+        fed = tf.shape(x)[0] - SIZE
+        ends = [(low, tf.cast(zero, dtype) + high, dtype) for low, high, dtype in ranges for zero in (0, fed)]
+        return [tf.random.uniform([SIZE], *given) for given in ends]
+
+    model = export(function, RAMP, opset=opset)
+    onnx.checker.check_model(model, full_check=True)
+    for position, drawn in enumerate(run(model, [RAMP])):
+        low, high, dtype = ranges[position // 2]
+        offsets = np.array([number - low for number in drawn.tolist()], object)
+        assert (drawn.dtype, drawn.shape) == (dtype, (SIZE,))
+        assert 0 <= offsets.min() < 0.1 * (high - low)
+        assert 0.6 * (high - low) < offsets.max() < high - low
+        assert high - low > 2**53 or 0.25 < np.mean(offsets % 2) < 0.55
+
+
+def test_a_draw_from_constants_is_no_constant():
+    model = export(lambda x: tf.cast(tf.random.categorical([[0.0, 0, 1]], 99), x.dtype) + x[0], RAMP)
+    assert not np.array_equal(*run_each(model, [[RAMP], [RAMP]]))
+    with pytest.raises(tf2onnx_floordiv.Error, match="TruncatedNormal at"):
+        export(lambda x: tf.random.truncated_normal([SIZE]) + x, RAMP)
 
 
 def test_a_seed_fixes_the_numbers_and_another_global_seed_changes_them():
