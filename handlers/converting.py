@@ -43,9 +43,7 @@ def convert(stock: Callable[..., Any], main: Any, functions: list[Any], *args: A
         converted = stock(*call.args, **call.kwargs)
     finally:  # after a fault the Graph may be broken, and tf2onnx may fail on it or on its way to the file
         if any(fault.op not in conversion.skipped for fault in faults):
-            nodes = (
-                node for graph in graphs for node in graph.get_nodes() if not (node.need_skip() or node.is_const())
-            )
+            nodes = (x for graph in graphs for x in graph.get_nodes() if not (x.need_skip() or x.is_const()))
             left = [(x.type, x.name) for x in nodes if x.name in tf_ops and is_foreign(x.type, main.opset)]
             refuse([*faults, *left_ops(left, main.opset, conversion)], conversion.skipped, conversion.blameless)
     log(conversion)
