@@ -142,6 +142,7 @@ def test_sigterm_leaves_no_temporary_folder(tmp_path):
     assert [path for path in tmp_path.iterdir() if path.is_dir()] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--json"]])
 def test_a_report_that_cannot_be_written_is_exit_2(flags):
     with open("/dev/full", "w") as full:

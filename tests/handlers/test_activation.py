@@ -130,6 +130,7 @@ def test_convert_names_a_missing_model(tmp_path):
     assert "absent" in err.splitlines()[-1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tfonnx", [None, "class Graph: ..."])
 def test_a_tf2onnx_without_our_hook_points_is_a_loud_error(tfonnx, tmp_path):
     (tmp_path / "tf2onnx").mkdir()

@@ -155,6 +155,7 @@ def test_the_reader_of_a_failed_node_is_not_blamed():
         export(lambda s: tf.zeros_like(s), tf.TensorSpec([None], tf.string))
 
 
+@pytest.mark.slow
 def test_both_commands_keep_the_old_output(tmp_path):
     module, output = tf.Module(), tmp_path / "model.onnx"
     module.serve = tf.function(lambda x: tf.math.lgamma(x), [tf.TensorSpec([None])])

@@ -211,6 +211,7 @@ def test_a_fusion_stays_where_it_is_right(function, kept):
     assert operators(export(function, spec)) == operators(export(function, spec, stock=True)) == kept
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("axis", [1, 2])
 @pytest.mark.parametrize("kind", ["LSTM", "GRU"])
 def test_only_an_rnn_that_is_reversed_in_time_is_fused_with_its_partner(kind, axis):

@@ -262,6 +262,7 @@ def test_inside_tensorflow_1_control_flow():
 
 @settings(max_examples=80)
 @given(st.data())
+@pytest.mark.slow
 def test_random_shapes_types_and_chains(data):
     dtype = np.dtype(data.draw(st.sampled_from(RUNNABLE)))
     shapes = data.draw(arrays.mutually_broadcastable_shapes(num_shapes=4, max_dims=3, min_side=0, max_side=3))

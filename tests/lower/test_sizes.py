@@ -60,6 +60,7 @@ def assert_right_at(model, function, sizes):
         assert_same(run(model, [x]), in_tensorflow(function, x))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", sampled([tf.int32, tf.int64], tf.int32), ids=["int32", "int64"])
 @pytest.mark.parametrize("name", EXPRESSIONS)
 def test_usual_lengths_are_right_at_every_size_and_cost_what_stocks_do(name, dtype):

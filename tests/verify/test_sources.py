@@ -39,6 +39,7 @@ def keras(folder):
     return folder / "model.keras", []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("write", [graphdef, checkpoint, tflite, keras])
 def test_each_source_is_verified_alone_and_after_convert(write, tmp_path, monkeypatch):
     source, names = write(tmp_path)

@@ -54,6 +54,7 @@ def test_it_passes_each_export_of_the_plugin(name):
     assert str(report).endswith(f"bears the stamp of tf2onnx_floordiv {__version__}")
 
 
+@pytest.mark.slow
 def test_the_real_command_prints_json_and_no_noise():
     arguments = ["verify", "--saved-model", SAVED / "ceildiv", golden_export("ceildiv", stock=True), "--json"]
     result = python("-m", "tf2onnx_floordiv", *arguments, TF_CPP_MIN_LOG_LEVEL=None)
