@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -6,10 +7,17 @@ from hypothesis import HealthCheck, settings
 
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's idle threads spin, in each of many child processes
 os.environ.pop("TF2ONNX_FLOORDIV", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector its walks through TensorFlow's modules."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)
