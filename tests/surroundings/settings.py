@@ -77,7 +77,8 @@ def _resized(call, extent, random):
     """The operands that are as long as the first one along an axis change together."""
     tensors = [x for name, x in call.operands.items() if x.ndim and name not in call.literals]
     first = tensors[-1 if "Scatter" in call.op else 0] if tensors else None
-    if first is None or extent == "as it is":
+    # With oneDNN, TensorFlow aborts the process on sizes of the wrong length.
+    if first is None or extent == "as it is" or "input_sizes" in call.operands:
         return call
     # TensorFlow leaves the spectrum of no samples uninitialized.
     axes = first.ndim - bool(re.search("Fourier|Magnitude", call.op))
