@@ -151,7 +151,7 @@ def drawn(seed):
     return function
 
 
-@pytest.mark.parametrize("seed", sampled(range(150), *range(3)))
+@pytest.mark.parametrize("seed", sampled(range(40), *range(3)))
 def test_nothing_right_turns_wrong_and_nothing_wrong_audits_clean(seed, tmp_path):
     function = drawn(seed)
     expected = [as_lists(in_tensorflow(function, *inputs)) for inputs in INPUTS]

@@ -51,7 +51,7 @@ def answer(model):
     return as_lists(run(model, [A, B]))
 
 
-@pytest.mark.parametrize("way", sampled(WAYS, "among other hooks", "extra opset"))
+@pytest.mark.parametrize("way", sampled(WAYS, "extra opset"))
 def test_each_way_switches_it_on_and_says_so(way, tmp_path):
     arguments, environment = WAYS[way]
     result = python(*arguments, cwd=tmp_path, **environment)

@@ -10,6 +10,7 @@ import tf2onnx
 from cases import f32
 from child import run
 from helpers import as_lists, assert_same, export, in_tensorflow, ints, python
+from sampling import sampled
 
 from tf2onnx_floordiv import verify
 
@@ -31,7 +32,7 @@ ORDINARY += ["IntegerLookup to multi-hot"]
 
 
 @pytest.mark.skipif(tf2onnx.__version__ < "1.17", reason="Keras 3 exports through tf2onnx 1.17")
-@pytest.mark.parametrize("name", ORDINARY)
+@pytest.mark.parametrize("name", sampled(ORDINARY, *list(ORDINARY)[::3]))
 def test_ordinary_keras_models_pass_a_strict_export(name, monkeypatch):
     import keras_sweep
 

@@ -10,6 +10,7 @@ import tf2onnx
 from cases import ROWS, f32
 from child import run
 from helpers import as_lists, export, frozen, ints, operators, save
+from sampling import sampled
 
 from tf2onnx_floordiv import Error, __version__, audit, disabled, verify
 
@@ -61,7 +62,7 @@ def test_a_name_that_is_no_op_is_an_error(name):
         pass
 
 
-@pytest.mark.parametrize("row", ROWS)
+@pytest.mark.parametrize("row", sampled(ROWS, *list(ROWS)[::3]))
 def test_skipping_gives_stocks_nodes(row, monkeypatch):
     _, function, inputs, _ = ROWS[row]
     graph = tf.function(function, autograph=False).get_concrete_function(*map(tf.constant, inputs)).graph

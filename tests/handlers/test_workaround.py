@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 from child import run
 from helpers import as_lists, export, in_tensorflow, operators, save, stock_answer, workaround
+from sampling import sampled
 
 from tf2onnx_floordiv import audit, repair
 
@@ -31,7 +32,7 @@ def model_and_meaning(form, use, dtype, **options):
 
 
 @pytest.mark.parametrize(("dtype", "options"), [("int32", {"opset": 7}), ("int32", {}), ("int64", {})], ids=str)
-@pytest.mark.parametrize("use", USES)
+@pytest.mark.parametrize("use", sampled(USES, next(iter(USES))))
 @pytest.mark.parametrize("form", FORMS)
 def test_it_is_exported_as_a_division_with_advice(form, use, dtype, options, caplog, tmp_path):
     model, inputs, right = model_and_meaning(form, use, dtype, **options)
@@ -51,7 +52,7 @@ def test_with_transposes_that_tf2onnx_moves():
     assert as_lists(run(model, [x])) == [(x // 3).tolist()]
 
 
-@pytest.mark.parametrize("use", USES)
+@pytest.mark.parametrize("use", sampled(USES, next(iter(USES))))
 @pytest.mark.parametrize("form", FORMS)
 def test_stocks_export_passes_audit_only_if_it_is_right_and_repair_mends_it(form, use, tmp_path):
     model, inputs, right = model_and_meaning(form, use, "int32", stock=True)

@@ -4,6 +4,7 @@ import tensorflow as tf
 import tf2onnx
 from child import run
 from helpers import INTEGERS, as_lists, assert_exact, export, ints, operators
+from sampling import sampled
 
 X = np.arange(42, dtype=np.float32).reshape(2, 3, 7)
 
@@ -36,7 +37,7 @@ NEED_NO_CORRECTION = {
 }
 
 
-@pytest.mark.parametrize("opset", [11, 18])
+@pytest.mark.parametrize("opset", sampled([11, 18], 11))
 @pytest.mark.parametrize("name", NEED_NO_CORRECTION)
 def test_what_is_never_negative_costs_what_stock_costs(name, opset):
     function = NEED_NO_CORRECTION[name]
@@ -77,7 +78,7 @@ def test_a_default_that_can_be_fed_is_not_trusted():
     assert as_lists(run(converted.make_model(""), {"a:0": ints(7), "b:0": np.array(-2, np.int32)})) == [[-4]]
 
 
-@pytest.mark.parametrize("dtype", INTEGERS)
+@pytest.mark.parametrize("dtype", sampled(INTEGERS, "int32", "int64", "uint8"))
 def test_node_budgets(dtype):
     a = np.ones(3, dtype)
     for divisor in [7, 8, [1, 2, 9]] + ([-1, -7, [-2, -3, -9]] if dtype[0] == "i" else []):

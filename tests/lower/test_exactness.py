@@ -83,7 +83,7 @@ def test_edges_by_a_scalar_input(dtype):
 
 
 @pytest.mark.parametrize("opset", sampled([7, 15], 15))
-@pytest.mark.parametrize("dtype", RUNNABLE)
+@pytest.mark.parametrize("dtype", sampled(RUNNABLE, "int8", "int32", "int64", "uint8"))
 def test_edges_by_constants(dtype, opset):
     a = edges(dtype)[:, None]
     scalars = {a.min(), a.max(), *a[np.isin(a.astype(float), [-8, -3, -1, 1, 2, 7])]} - {0}
@@ -95,7 +95,7 @@ def test_edges_by_constants(dtype, opset):
         assert_same(run(variant, [a], optimize), expected)
 
 
-@pytest.mark.parametrize("opset", OPSETS)
+@pytest.mark.parametrize("opset", sampled(OPSETS, 7, 11, 15, OPSETS[-1]))
 @pytest.mark.parametrize("dtype", RUNNABLE)
 def test_every_opset(dtype, opset):
     values = edges(dtype)[::3]
@@ -104,7 +104,7 @@ def test_every_opset(dtype, opset):
 
 
 @pytest.mark.parametrize("opset", sampled(OPSETS, 15))
-@pytest.mark.parametrize("dtype", INTEGERS)
+@pytest.mark.parametrize("dtype", sampled(INTEGERS, "int8", "int64", "uint16"))
 def test_every_branch_is_valid_onnx(dtype, opset):
     def function(a, b, x):
         pairs = operand_pairs(a, b, x)

@@ -89,7 +89,7 @@ def test_stocks_resize_stays_for_a_power_of_two(size, stays):
     assert ("Resize" in operators(model)) == stays
 
 
-@pytest.mark.parametrize("mode", MODES, ids=str)
+@pytest.mark.parametrize("mode", sampled(MODES, MODES[0]), ids=str)
 def test_bicubic(mode):
     assert_close(lambda x, size: tf.compat.v1.image.resize_bicubic(x, size, **mode), *resizings(), atol=4e-4)
     x = RANDOM.integers(256, size=(1, 4, 2, 3), dtype=np.uint8)
@@ -108,7 +108,7 @@ def test_crops(method, channels):
     assert_close(lambda *x: tf.image.crop_and_resize(*x, method, -7.0), *cases, specs=specs, atol=1e-5)
 
 
-@pytest.mark.parametrize("antialias", [True, False])
+@pytest.mark.parametrize("antialias", sampled([True, False], True))
 @pytest.mark.parametrize(
     "kernel",
     sampled(

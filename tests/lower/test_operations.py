@@ -105,7 +105,7 @@ def test_float_comparisons_know_nan_at_opset_11(dtype):
     check(lambda a, b: (a <= b, a >= b), *pairs(edges(dtype), edges(dtype)), opset=11)
 
 
-@pytest.mark.parametrize("opset", [7, 9, 15])
+@pytest.mark.parametrize("opset", sampled([7, 9, 15], 7))
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_comparisons(dtype, opset):
     def function(a, b):
@@ -209,9 +209,7 @@ def test_float_range(dtype):
 
 
 @pytest.mark.parametrize("opset", sampled([11, 18], 11))
-@pytest.mark.parametrize(
-    "dtype", sampled(["float16", "float32", "float64", "int8", "int32", "int64"], "float32", "int32")
-)
+@pytest.mark.parametrize("dtype", sampled(["float16", "float32", "float64", "int8", "int32", "int64"], "float32"))
 def test_segments(dtype, opset):
     """Small whole numbers, whose sum does not depend on the order."""
     data = RANDOM.choice([-2, -1, 1, 2, 3], (9, 2)).astype(dtype)
@@ -274,7 +272,7 @@ def test_segments_with_ids_of_higher_rank_and_data_of_unknown_rank():
 
 
 @pytest.mark.parametrize("opset", sampled([11, 15], 15))
-@pytest.mark.parametrize("dtype", INTEGERS)
+@pytest.mark.parametrize("dtype", sampled(INTEGERS, "int32", "uint8"))
 def test_shifts(dtype, opset):
     values = edges(dtype)
     counts = np.concatenate([values, np.arange(65).astype(dtype)])

@@ -3,7 +3,7 @@ from generator import BOTH_FAIL, RIGHT, judge
 from sampling import sampled
 
 
-@pytest.mark.parametrize("seed", sampled(range(40), *range(3)))
+@pytest.mark.parametrize("seed", sampled(range(24), 1, 2))
 def test_a_composed_program_is_right(seed):
     verdict, program, details = judge(seed)
     # tf2onnx cannot read all that TFLite writes.

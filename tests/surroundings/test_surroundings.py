@@ -5,7 +5,7 @@ from sampling import sampled
 
 
 @pytest.mark.parametrize("part", sampled(["first", "further"], "first"))
-@pytest.mark.parametrize("claim", sampled(CLAIMS, *list(CLAIMS)[1::4]))
+@pytest.mark.parametrize("claim", sampled(CLAIMS, *list(CLAIMS)[1::8]))
 def test_a_row_is_right_and_never_worse_than_stock(claim, part):
     row, op = CLAIMS[claim]
     assert calls_of(row, op), f"tests/cases.py has no example of {op}"

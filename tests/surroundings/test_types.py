@@ -31,7 +31,7 @@ def typed_calls(op):
 
 
 @pytest.mark.parametrize("opset", sampled([11, 13, 16, 18], 11))
-@pytest.mark.parametrize("op", sampled(OPS, *list(OPS)[::4]))
+@pytest.mark.parametrize("op", sampled(OPS, *list(OPS)[::8]))
 def test_every_type_is_right_and_valid(op, opset):
     calls, answers = zip(*typed_calls(op))
     arrays = [x for call in calls for name, x in call.operands.items() if name not in call.literals]

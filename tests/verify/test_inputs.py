@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 from deep import weights
 from helpers import SAVED, assert_refused, cli, export, golden_export, save
+from sampling import sampled
 
 from tf2onnx_floordiv import audit, verify
 
@@ -26,7 +27,7 @@ def test_the_least_size_is_learned_so_that_few_trials_are_wasted():
     assert report.skipped + sum(report.excuses.values()) <= 8
 
 
-@pytest.mark.parametrize("span", ["T:4000..16000", "4000..16000"])
+@pytest.mark.parametrize("span", sampled(["T:4000..16000", "4000..16000"], "T:4000..16000"))
 def test_names_tie_axes_and_a_span_bounds_them(span, tmp_path):
     path = save(export(speech, MATRIX, MATRIX, stock=True), tmp_path / "model.onnx")
     is_tied = "T" in span

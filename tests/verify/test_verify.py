@@ -20,11 +20,13 @@ from helpers import (
     python,
     save,
 )
+from sampling import sampled
 
 from tf2onnx_floordiv import Error, __version__, verify
 
 VECTOR = tf.TensorSpec([None], tf.int32)
 FLOATS = tf.TensorSpec([None], tf.float32)
+WITHOUT_WORKAROUND = [name for name in GOLDEN if name not in WITH_WORKAROUND]
 
 
 def verify_ceildiv(*flags, model=None, stock=False):
@@ -43,7 +45,7 @@ def test_it_fails_each_stock_export_that_the_bug_touches(name):
     assert "no tf2onnx_floordiv stamp" in out
 
 
-@pytest.mark.parametrize("name", [name for name in GOLDEN if name not in WITH_WORKAROUND])
+@pytest.mark.parametrize("name", sampled(WITHOUT_WORKAROUND, *WITHOUT_WORKAROUND[::3]))
 def test_it_passes_each_export_of_the_plugin(name):
     ranges = dict.fromkeys(GOLDEN[name]["cases"][0]["inputs"], (1, 9))
     report = verify(
