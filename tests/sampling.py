@@ -5,5 +5,5 @@ import pytest
 
 def sampled(values, *quick):
     """The values as parameters, all but the quick ones marked as slow."""
-    assert set(quick) <= set(values)
+    assert all(value in values for value in quick)
     return [value if value in quick else pytest.param(value, marks=pytest.mark.slow) for value in values]
