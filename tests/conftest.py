@@ -1,5 +1,6 @@
 import gc
 import os
+import random
 import sys
 
 import pytest
@@ -21,8 +22,11 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(autouse=True)
-def forget_the_global_seed():
-    """It would reach whichever test the worker runs next."""
+def draw_alike_in_any_order(request):
+    """What a test draws, Keras' weights included, must not depend on the tests that its worker ran before."""
+    random.seed(0)
+    if generator := getattr(request.module, "RANDOM", None):
+        generator.bit_generator.state = type(generator.bit_generator)(0).state
     yield
     if tf := sys.modules.get("tensorflow"):
         tf.random.set_seed(None)

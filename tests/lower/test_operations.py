@@ -94,6 +94,7 @@ def test_only_a_mask_that_is_broadcast_drops_the_sign_of_a_zero_in_the_true_bran
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_select_where_open_sizes_look_equal_and_are_broadcast(dtype):
     full = RANDOM.choice(edges(dtype), (2, 3, 4))
+    full[0, 0, 0] = np.inf  # which stock gets wrong
     mask = RANDOM.integers(2, size=(3, 4)).astype(bool)
     cuts = np.s_[:], np.s_[:1], np.s_[:, :1]
     cases = [[mask[i], full[0][j], full[1][k]] for i, j, k in itertools.product(cuts, repeat=3)]
