@@ -38,23 +38,22 @@ def of_real(op: Tape, context: NodeContext, x: Term, lengths: Term) -> list[Term
     """The sum of x[t] * exp(-2 pi i t f / n), for each frequency f up to n / 2."""
     n, known = _length(op, context, lengths), context.attributes["length"]
     x = cut(op, x, end=n, axis=-1)
-    return _by_matrices(op, x, known, known, known // 2 + 1) if _has_matrices(op, known) else _by_dft(op, [x], n, 1)
+    return _by_matrices(op, x, known, known // 2 + 1) if _has_matrices(op, known) else _by_dft(op, [x], n, 1)
 
 
 @_fourier("InverseRealFourier")
 def to_real(op: Tape, context: NodeContext, real: Term, imaginary: Term, lengths: Term) -> Term:
     """The real part of the transform of conj(x) / n, where each frequency counts twice unless it is its own mirror."""
     n, known = _length(op, context, lengths), context.attributes["length"]
+    if _has_matrices(op, known):
+        return _back_by_matrices(op, real, imaginary, known)
     half = sizes(op, known // 2) if known else op("Div", op("Gather", n, sizes(op, 0)), sizes(op, 2))
     bins = op("Add", half, sizes(op, 1))
     doubled = op("Mul", count_up_to(op, bins), sizes(op, 2))
     is_own = op.cast(op("Or", op("Equal", doubled, sizes(op, 0)), op("Equal", doubled, n)), real.dtype)
     weights = op("Div", op("Sub", op.constant(2, real.dtype), is_own), op.cast(n, real.dtype))
     a, b = (op("Mul", cut(op, x, end=reshape(op, bins, [1]), axis=-1), weights) for x in (real, imaginary))
-    if not _has_matrices(op, known):
-        return _by_dft(op, [a, op("Neg", b)], n)[0]
-    of_a, of_b = (_by_matrices(op, x, known // 2 + 1, known, known) for x in (a, b))
-    return op("Add", of_a[0], of_b[1])
+    return _by_dft(op, [a, op("Neg", b)], n)[0]
 
 
 @_fourier("Fourier")
@@ -68,7 +67,7 @@ def of_complex(op: Tape, context: NodeContext, real: Term, imaginary: Term, leng
     if not _has_matrices(op, known):
         parts = _by_dft(op, parts, n)
     elif known > 1:
-        (a, b), (c, d) = (_by_matrices(op, x, known, known, known) for x in parts)
+        (a, b), (c, d) = (_by_matrices(op, x, known, known) for x in parts)
         parts = [op("Sub", a, d), op("Add", b, c)]
     return [turned(op("Div", x, op.cast(n, x.dtype)) if order < 0 else x) for x in parts[::order]]
 
@@ -98,29 +97,48 @@ def _rows(n: int) -> int:
     return min(heights, key=lambda rows: rows + 2 * n / rows + _weights(n, rows) / _WEIGHTS_PER_STEP, default=1)
 
 
-def _by_matrices(op: Tape, x: Term, given: int, n: int, count: int) -> list[Term]:
-    """Both parts of the first `count` frequencies of a real frame of n samples, of which those after `given` are 0.
+def _by_matrices(op: Tape, x: Term, n: int, count: int) -> list[Term]:
+    """Both parts of the first `count` frequencies of a real frame of n samples.
 
     One MatMul, or Cooley and Tukey's two: down the columns of the frame, and then along its rows. The constants stand
     on the left, where quantizing tools leave them alone.
     """
-    rows, batch, f = _rows(n), cut(op, op("Shape", x), end=-1), np.arange(count)
+    rows, f, frames = _rows(n), np.arange(count), _as_columns(op, x, n)
     if rows == 1:
-        waves = _waves(n, np.outer(f, np.arange(given)))
-        parts = [_times(op, part, reshape(op, x, [-1, given]), [1, 0]) for part in (waves.real, waves.imag)]
+        waves = _waves(n, np.outer(f, np.arange(n)))
+        parts = [_times_transposed(op, part, frames) for part in (waves.real, waves.imag)]
     else:
-        columns, kept = n // rows, rows // 2 + 1  # the other rows of the first result are conjugates of these
-        height = -(-given // columns)
-        padded = _padded(op, x, sizes(op, [height * columns - given])) if given % columns else x
-        waves = _waves(rows, np.outer(np.arange(kept), np.arange(height)))
-        first = op.constant(np.hstack([waves.real, waves.imag]).reshape(-1, height), x.dtype)
-        down = reshape(op, op("MatMul", first, _as_matrices(op, padded, height, columns)), [-1, kept, 2 * columns])
         second, places = _along_rows(n, rows, f)
-        # In two steps, since older runtimes die on an empty batch if they fuse both with the MatMul.
-        by_row = reshape(op, op("Transpose", down, perm=[1, 0, 2]), [kept, -1, 2 * columns])
-        spectra = (_times(op, part, by_row, [0, 2, 1]) for part in (second.real, second.imag))
+        down = _times(op, _down_columns(rows), reshape(op, frames, [rows, -1]))
+        by_row = reshape(op, down, [len(second), second.shape[2], -1])
+        spectra = (_times(op, part, by_row) for part in (second.real, second.imag))
         parts = [op("Gather", op("Flatten", spectrum, axis=2), sizes(op, places)) for spectrum in spectra]
-    return [reshape_exactly(op, op("Transpose", y, perm=[1, 0]), concat(op, batch, sizes(op, [count]))) for y in parts]
+    return [_from_columns(op, y, count, like=x) for y in parts]
+
+
+def _back_by_matrices(op: Tape, real: Term, imaginary: Term, n: int) -> Term:
+    """The steps of _by_matrices in reverse, each with its matrix transposed."""
+    rows, f = _rows(n), np.arange(n // 2 + 1)
+    shares = np.where(2 * f % n, 2, 1) / n
+    a, b = (_as_columns(op, cut(op, x, end=len(f), axis=-1), len(f)) for x in (real, imaginary))
+    if rows == 1:
+        waves = _waves(n, np.outer(np.arange(n), f)) * shares
+        frames = op("Add", _times_transposed(op, waves.real, a), _times_transposed(op, waves.imag, b))
+        return _from_columns(op, frames, n, like=real)
+    second, places = _along_rows(n, rows, f)
+    sources = np.zeros(second.shape[:2], np.int64)  # a place that no frequency has is weighted with 0
+    sources.flat[places] = f
+    second = second * shares[sources, None]
+    by_row = op("Gather", concat(op, a, b), sizes(op, np.hstack([sources, sources + len(f)])))
+    along = _times(op, np.hstack([second.real, second.imag]).transpose(0, 2, 1), by_row)
+    frames = _times(op, _down_columns(rows).T, reshape(op, along, [2 * len(second), -1]))
+    return _from_columns(op, reshape(op, frames, [n, -1]), n, like=real)
+
+
+def _down_columns(rows: int) -> Array:
+    """Real and imaginary rows in turn. The other half of the result would be conjugates of these."""
+    waves = _waves(rows, np.outer(np.arange(rows // 2 + 1), np.arange(rows)))
+    return np.hstack([waves.real, waves.imag]).reshape(-1, rows)
 
 
 def _along_rows(n: int, rows: int, f: Array) -> tuple[Array, Array]:
@@ -139,18 +157,22 @@ def _waves(n: int, steps: Array) -> Array:
     return np.asarray(np.exp(-2j * np.pi * np.arange(n) / n).round(15)[steps % n])
 
 
-def _times(op: Tape, weights: Array, x: Term, permutation: list[int]) -> Term:
-    """weights @ transpose(x). Neg keeps older runtimes from fusing those two for float64, where they lack a kernel."""
-    turned = op("Transpose", x, perm=permutation)
-    weights, turned = (-weights, op("Neg", turned)) if x.dtype == FLOAT64 else (weights, turned)
-    return op("MatMul", op.constant(weights, x.dtype), turned)
+def _times(op: Tape, weights: Array, x: Term) -> Term:
+    return op("MatMul", op.constant(weights, x.dtype), x)
 
 
-def _as_matrices(op: Tape, x: Term, height: int, width: int) -> Term:
-    """Older runtimes broadcast no MatMul to an empty batch, so that becomes one matrix without columns."""
-    count = reshape(op, op("Div", op("Size", x), sizes(op, height * width)), [1])
-    count = op("Where", op("Equal", count, sizes(op, 0)), sizes(op, 1), count)
-    return op("Reshape", x, concat(op, count, sizes(op, [height, -1])))
+def _times_transposed(op: Tape, weights: Array, x: Term) -> Term:
+    """x comes from a Transpose. Neg keeps older runtimes from fusing both for float64, where they lack a kernel."""
+    return _times(op, -weights, op("Neg", x)) if x.dtype == FLOAT64 else _times(op, weights, x)
+
+
+def _as_columns(op: Tape, x: Term, length: int) -> Term:
+    return op("Transpose", reshape(op, x, [-1, length]), perm=[1, 0])
+
+
+def _from_columns(op: Tape, columns: Term, length: int, like: Term) -> Term:
+    shape = concat(op, cut(op, op("Shape", like), end=-1), sizes(op, [length]))
+    return reshape_exactly(op, op("Transpose", columns, perm=[1, 0]), shape)
 
 
 def _padded(op: Tape, x: Term, count: Term) -> Term:
