@@ -1,4 +1,1 @@
-"""All that knows tf2onnx's registry and Graph. Nothing here is public.
-
-These modules load while tf2onnx itself is being imported, so they are handed its objects and never import it.
-"""
+"""All that knows tf2onnx. Start with pipeline.py. Nothing here is public, and nothing loads before tf2onnx does."""

@@ -1,16 +1,26 @@
-"""One conversion: what the Graphs of a model share, and the line that it logs."""
+"""All that one export knows. It ends with that export, and so do its changes to tf2onnx's globals."""
 
 from __future__ import annotations
 
 import logging
-from collections import Counter, defaultdict
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Optional
+
+from tf2onnx import constants, tf_loader, utils
+from tf2onnx.handler import tf_op
 
 from .._about import NAME
-from .faults import Fault
+from .._switch import enabled, skipped_ops
+from .checks.faults import Fault
 
 _ATTRIBUTE = "_tf2onnx_floordiv"
+_lock = threading.RLock()  # tf2onnx keeps a model's functions and handlers in globals
+_running: ContextVar[Optional[Conversion]] = ContextVar("conversion", default=None)  # noqa: UP045
 _logger = logging.getLogger(NAME)
 _logger.setLevel(_logger.level or logging.INFO)
 
@@ -24,43 +34,86 @@ class Output(NamedTuple):
     shape: list[int] | None
 
 
-@dataclass
+@dataclass(eq=False)
 class Conversion:
-    """The user's choices are read once, so that they hold when the Graph is optimized and saved later."""
+    """One export. The user's choices are read once, so that they hold if a script saves the Graph later."""
 
-    skipped: frozenset[str]
-    allows_left_ops: bool
-    tf_ops: dict[str, str]  # by the name of its node
-    outputs: list[Output]
-    graphs: list[Any] = field(default_factory=list)  # all of the model's, until the first is converted
-    users_ops: set[str] = field(default_factory=set)  # those with a handler that is not tf2onnx's
+    skipped: frozenset[str] = field(default_factory=skipped_ops)
+    entry_point: str = ""  # such as from_function. It is empty where a script calls tf2onnx's stages one by one
+    allows_left_ops: bool = False
+    users_ops: dict[str, str] = field(default_factory=dict)  # the module of each handler that is not tf2onnx's
+    stock_ops: set[str] = field(default_factory=set)  # those that tf2onnx converts at this opset
+    tf_ops: dict[str, str] = field(default_factory=dict)  # the op of each of the source's nodes, by name
+    outputs: list[Output] = field(default_factory=list)
+    tables: dict[bytes, Any] = field(default_factory=dict)  # the keys and values of each, by shared name
+    functions: dict[str, Any] = field(default_factory=dict)  # the Graphs of loops and branches, by name
+    loop_bodies: dict[str, Any] = field(default_factory=dict)
+    match_guard: Any = None  # that of the rewriter that is running
+    corrected: set[tuple[str, str, str]] = field(default_factory=set)  # op, graph and node
+    warnings: list[str] = field(default_factory=list)  # they wait, since tf2onnx would swallow a strict export's error
+    faults: list[Fault] = field(default_factory=list)
     blameless: set[str] = field(default_factory=set)  # nodes that fail only because of another's fault
-    replaced: Counter[str] = field(default_factory=Counter)
-    # By Graph, with those of the functions that it calls. A function that a rewriter has made needless is no fault.
-    faults: defaultdict[str, list[Fault]] = field(default_factory=lambda: defaultdict(list))
-    loop_bodies: dict[str, Any] = field(default_factory=dict)  # by function: see loops.py
 
-    def begin(self, graphs: list[Any]) -> None:
-        self.graphs = graphs
-        for graph in graphs:
-            setattr(graph, _ATTRIBUTE, self)
+    def is_ours(self, op: str) -> bool:
+        return op not in self.skipped and op not in self.users_ops
+
+    def attach(self, graph: Any) -> None:
+        setattr(graph, _ATTRIBUTE, self)
+
+    def log(self) -> None:
+        counts, total = Counter(op for op, _, _ in self.corrected), len(self.corrected)
+        listed = ", ".join(f"{count} {op}" for op, count in sorted(counts.items()))
+        line = f"{NAME}: replaced {total} operation{'s' * (total != 1)}{listed and ': '}{listed}"
+        if self.skipped:
+            line += f"; skipped {', '.join(sorted(self.skipped))}"
+        # A script that never set up logging shows only warnings.
+        _logger.log(logging.INFO if _logger.hasHandlers() else logging.WARNING, "%s", line)
 
     def __deepcopy__(self, memo: object) -> Conversion:
-        return self  # tf2onnx copies the Graph before each optimizer
+        return self  # tf2onnx copies Graphs
 
 
-def conversion_of(ctx: Any) -> Conversion | None:
-    """None for a Graph that was converted with the plugin off."""
-    while ctx is not None and not hasattr(ctx, _ATTRIBUTE):
-        ctx = ctx.parent_graph
-    return getattr(ctx, _ATTRIBUTE, None)
+def is_running() -> bool:
+    return _running.get() is not None
 
 
-def log(conversion: Conversion) -> None:
-    total = sum(conversion.replaced.values())
-    listed = ", ".join(f"{count} {tf_op}" for tf_op, count in sorted(conversion.replaced.items()))
-    line = f"{NAME}: replaced {total} operation{'s' * (total != 1)}{listed and ': '}{listed}"
-    if conversion.skipped:
-        line += f"; skipped {', '.join(sorted(conversion.skipped))}"
-    # A script that never set up logging shows only warnings.
-    _logger.log(logging.INFO if _logger.hasHandlers() else logging.WARNING, "%s", line)
+def current() -> Conversion:
+    conversion = _running.get()
+    assert conversion, "a patch is called only within a conversion"
+    return conversion
+
+
+@contextmanager
+def whole_export(entry_point: str) -> Iterator[None]:
+    """Begins an export that leaves tf2onnx's globals as they were, and whose names depend on no earlier export."""
+    with _running_as(Conversion(entry_point=entry_point) if enabled() else None) as conversion:
+        opsets, domain = tf_op.get_opsets(), constants.TENSORFLOW_OPSET.domain  # where custom_op_handlers are kept
+        custom, counter = [dict(handlers) for handlers in opsets.get(domain, ())], utils.INTERNAL_NAME
+        if conversion:
+            utils.INTERNAL_NAME = 1
+        try:
+            yield
+        finally:
+            if conversion:
+                opsets[domain], utils.INTERNAL_NAME = custom, max(counter, utils.INTERNAL_NAME)
+                tf_loader.clear_functions()
+
+
+def stage(subject: Any) -> Any:
+    """Enters the conversion that a Graph belongs to, or for anything else the running one, or else a new one."""
+    while getattr(subject, "parent_graph", None) is not None and not hasattr(subject, _ATTRIBUTE):
+        subject = subject.parent_graph
+    if is_running() or hasattr(subject, _ATTRIBUTE):
+        return _running_as(getattr(subject, _ATTRIBUTE, _running.get()))
+    return _running_as(Conversion() if subject is None and enabled() else None)
+
+
+@contextmanager
+def _running_as(conversion: Conversion | None) -> Iterator[Conversion | None]:
+    """Stock exports take the lock too, since they clear the same globals."""
+    with _lock:
+        token = _running.set(conversion)
+        try:
+            yield conversion
+        finally:
+            _running.reset(token)

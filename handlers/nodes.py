@@ -1,8 +1,11 @@
 """Reads and adds the nodes of a Graph that is being converted."""
 
-from typing import Any
+from typing import Any, Callable
+
+from onnx import helper
 
 from .._lower.marks import describing
+from .conversion import current
 
 LOOPS, BRANCHES = ("While", "StatelessWhile"), ("If", "StatelessIf")
 CALLS = (*LOOPS, *BRANCHES)
@@ -23,10 +26,19 @@ def constant(node: Any, position: int) -> Any:
 
 
 def cast_input(ctx: Any, node: Any, code: int, shape: Any, position: int = 0) -> None:
-    """Casts one of its inputs, and records this shape for that."""
+    """Casts one of the node's inputs, and records this shape for the result."""
     cast = ctx.insert_new_node_on_input(node, "Cast", node.input[position], input_index=position, to=code).output[0]
     ctx.set_dtype(cast, code)
     ctx.set_shape(cast, shape)
+
+
+def cast_output(ctx: Any, node: Any, code: int) -> None:
+    """Has the node compute in this type, and casts its result back."""
+    own = ctx.get_dtype(node.output[0])
+    back = ctx.insert_new_node_on_output("Cast", node.output[0], to=own).output[0]
+    ctx.copy_shape(node.output[0], back)
+    ctx.set_dtype(back, own)
+    ctx.set_dtype(node.output[0], code)
 
 
 def add_mark(ctx: Any, mark: str, owner: Any, inputs: list[str], shape: Any, count: int = 1, **attributes: Any) -> Any:
@@ -35,3 +47,54 @@ def add_mark(ctx: Any, mark: str, owner: Any, inputs: list[str], shape: Any, cou
     attributes |= {x.name: x for x in describing(codes, codes[:1] * count, list(map(ctx.get_shape, inputs)))}
     options = {"shapes": [shape] * count, "dtypes": codes[:1] * count, "infer_shape_dtype": False}
     return ctx.make_node(mark, inputs, attributes, count, op_name_scope=owner.name, **options)
+
+
+def make_mark(ctx: Any, node: Any, name: str, codes: list[int], **attributes: Any) -> None:
+    """Makes a node the mark of a recipe. `codes` are the types of its operands."""
+    described = describing(codes, node.output_dtypes, list(map(ctx.get_shape, node.input)))
+    node.type, node.skip_conversion = name, True
+    node.attr.clear()
+    for attribute in (*described, *(helper.make_attribute(*item) for item in attributes.items())):
+        node.set_attr_onnx(attribute)
+
+
+def added_by(ctx: Any, convert: Callable[[], None]) -> list[Any]:
+    """Calls a handler, and returns the nodes that it has made."""
+    before = set(ctx.get_nodes())
+    convert()
+    return [node for node in ctx.get_nodes() if node not in before]
+
+
+def is_function(ctx: Any) -> bool:
+    return bool(getattr(ctx, "_is_subgraph", False))
+
+
+def graphs_in_use(g: Any) -> list[Any]:
+    """The functions that a Graph calls and the bodies that it holds, each before its caller, and then that Graph."""
+    functions, found = current().functions, dict[Any, None]()
+    for node in g.get_nodes():
+        named = (functions.get(x.s.decode(errors="replace")) for x in node.attr.values() if functions and x.s)
+        for inner in (node.get_body_graphs() or {}).values() or filter(None, named):
+            found.update(dict.fromkeys(graphs_in_use(inner)))
+    return [*found, g]
+
+
+def has_sure_shapes(ctx: Any, node: Any) -> bool:
+    """Whether no control flow lies around or before this node: a loop's shapes may be those of its first round."""
+    upstream, seen = [node], {node.name}
+    for reader in upstream:
+        sources = {source.name: source for source in reader.inputs if source and source.name not in seen}
+        upstream += sources.values()
+        seen.update(sources)
+    is_main = ctx.parent_graph is None and not is_function(ctx)
+    return is_main and not any(source.type in ("Loop", "Scan", "If") for source in upstream)
+
+
+def prune(g: Any) -> None:
+    """Deletes the nodes that no output needs, and puts the rest in order."""
+    g.delete_unused_nodes(g.outputs)
+    g.topological_sort(g.get_nodes())
+
+
+def nodes_of(graphs: list[Any], *op_types: str) -> list[Any]:
+    return [node for g in graphs for node in g.get_nodes() if node.type in op_types]

@@ -1,59 +1,76 @@
 """Every name of tf2onnx's that the plugin replaces. Each replacement gets the original as its first argument."""
 
+from __future__ import annotations
+
 import functools
 import sys
 from types import CodeType, FunctionType
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
 from .._about import unsupported
-from . import (
-    bfloat16,
-    captures,
-    converting,
-    copies,
-    draws,
-    inlining,
-    keras_3,
-    lookups,
-    marking,
-    optimizers,
-    rewriters,
-    saving,
-    steps,
-)
+from .._plain_errors import plain_errors
+from . import copies, pipeline, saving
+from .conversion import is_running, stage, whole_export
+from .guards import optimizers, reading, rewriters
+from .loading import freezing, keras_3
+from .passes import bfloat16
 
-# The owner, the name, and the replacement. It does not matter under which name a script has imported tf2onnx's entry
-# points, or who has wrapped them. A module without a colon must itself call the name.
-PATCHES: tuple[tuple[str, Any, Callable[..., Any]], ...] = (
-    ("convert:", "from_keras", keras_3.from_keras),
-    ("convert:", "from_function", keras_3.from_function),
-    ("tf_loader", "from_function", captures.freeze),
-    ("tf_loader", "from_trackable", captures.read_tables),
-    ("tf_loader", "fix_freezing_errors", captures.note_state),
-    ("tf_loader", "tf_optimize", inlining.optimize),
-    ("tf_utils", "map_tf_dtype", bfloat16.map_type),
-    ("tf_utils", "get_tf_tensor_data", bfloat16.read_constant),
-    ("tfonnx", "graphs_from_tf", lookups.read_with_shapes),
-    ("tfonnx", "compute_const_folding_using_tf", draws.spare_from_folding),
-    ("tfonnx", "process_graphs", converting.convert),
-    ("tfonnx", "run_rewriters", rewriters.run_guarded),
-    ("graph_matcher:GraphMatcher", "match_ops", rewriters.sound_matches),
-    ("rewriter.rnn_utils:", "find_bidirectional_rnns", rewriters.true_pairs),
-    ("tfonnx", "tensorflow_onnx_mapping", marking.map_nodes),
-    ("optimizer.optimizer_base:GraphOptimizerBase", "optimize", copies.free_earlier),
-    ("optimizer:ReshapeOptimizer", "_optimize_reshape", optimizers.spare_outputs),
-    ("optimizer.back_to_back_optimizer:_func_map", ("Cast",), optimizers.spare_lossy_casts),
-    ("optimizer.back_to_back_optimizer:_func_map", ("Reshape",), optimizers.spare_copied_sizes),
-    ("optimizer:TransposeOptimizer", "_handle_nhwc_tranpose", optimizers.move_transpose),
-    ("graph:Graph", "make_graph", saving.write_recipes),
-    ("graph:Graph", "make_model", saving.stamp),
-    ("graph:Graph", "get_shape", steps.shape),
-    ("graph:Graph", "get_dtype", steps.dtype),
+
+def _as_stock(stock: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    return stock(*args, **kwargs)
+
+
+class Patch(NamedTuple):
+    """A replacement is called only within a conversion. Otherwise the original is."""
+
+    owner: str  # a module of tf2onnx's, or "module:member". A module without a colon must itself call the name
+    name: Any
+    replacement: Callable[..., Any] = _as_stock
+    enters: Callable[..., Any] | None = None  # given the call's arguments, the conversion to run it in
+
+
+def _entry_point(name: str, replacement: Callable[..., Any] = _as_stock) -> Patch:
+    return Patch("convert:", name, replacement, lambda *args, **kwargs: whole_export(name))
+
+
+def _stage(owner: str, name: str, replacement: Callable[..., Any] = _as_stock, graph_at: int | None = None) -> Patch:
+    """A step that scripts also call on its own. `graph_at` is the position of its converted Graph, if it takes one."""
+    return Patch(owner, name, replacement, lambda *args, **kwargs: stage(None if graph_at is None else args[graph_at]))
+
+
+PATCHES = (
+    _entry_point("main"),
+    _entry_point("from_function", keras_3.from_function),
+    _entry_point("from_keras", keras_3.from_keras),
+    _entry_point("from_graph_def"),
+    _entry_point("from_tflite"),
+    _stage("tf_loader", "from_function", freezing.from_function),
+    _stage("tf_loader", "from_trackable", freezing.from_trackable),
+    _stage("tf_loader", "tf_optimize", freezing.optimize),
+    _stage("tfonnx", "clear_functions"),
+    _stage("tfonnx", "graphs_from_tf", pipeline.read),
+    _stage("tfonnx", "process_graphs", pipeline.convert),
+    _stage("optimizer.optimizer_base:GraphOptimizerBase", "optimize", copies.free_earlier, graph_at=1),
+    _stage("graph:Graph", "make_graph", pipeline.save, graph_at=0),
+    _stage("graph:Graph", "make_model", saving.stamp, graph_at=0),
+    Patch("shape_inference", "infer_shape_for_op", reading.keep_ranks_unknown),
+    Patch("shape_inference", "infer_shape_for_op_legacy", reading.keep_ranks_unknown),
+    Patch("tfonnx", "compute_const_folding_using_tf", reading.spare_draws),
+    Patch("tf_utils", "map_tf_dtype", bfloat16.map_type),
+    Patch("tf_utils", "get_tf_tensor_data", bfloat16.read_constant),
+    Patch("tfonnx", "run_rewriters", pipeline.rewrite),
+    Patch("graph_matcher:GraphMatcher", "match_ops", rewriters.sound_matches),
+    Patch("rewriter.rnn_utils:", "find_bidirectional_rnns", rewriters.true_pairs),
+    Patch("tfonnx", "tensorflow_onnx_mapping", pipeline.map_nodes),
+    Patch("optimizer:ReshapeOptimizer", "_optimize_reshape", optimizers.spare_outputs),
+    Patch("optimizer.back_to_back_optimizer:_func_map", ("Cast",), optimizers.spare_lossy_casts),
+    Patch("optimizer.back_to_back_optimizer:_func_map", ("Reshape",), optimizers.spare_copied_sizes),
+    Patch("optimizer:TransposeOptimizer", "_handle_nhwc_tranpose", optimizers.move_transpose),
 )
 # What we call besides.
 _NEEDS = {
     "convert:": ("_convert_common", "tensor_names_from_structed"),
-    "tf_loader": ("tf_reload_graph",),
+    "utils:": ("INTERNAL_NAME",),
     "graph:Graph": ("input_names", "get_rank", "is_target"),
     "graph_builder:GraphBuilder": ("make_squeeze", "make_unsqueeze"),
     "optimizer:TransposeOptimizer": ("_handle_node_having_branches",),
@@ -63,20 +80,20 @@ _PATCHED = "_tf2onnx_floordiv"
 
 def install() -> None:
     """Applies all patches, or raises Error and applies none. Those of tf2onnx.convert wait until it is loaded."""
-    waiting = () if hasattr(_owner("convert"), "main") else ("convert:",)
-    patches = [patch for patch in PATCHES if patch[0] not in waiting]
-    for path, name, _ in patches:
+    waiting = () if hasattr(_owner("convert"), "get_args") else ("convert:",)
+    patches = [patch for patch in PATCHES if patch.owner not in waiting]
+    for path, name, *_ in patches:
         _member(path, name)
         if ":" not in path and not _is_called(_owner(path), name):
             raise unsupported(f"a call of {path}.{name}")
     for path, names in _NEEDS.items():
         for name in () if path in waiting else names:
             _member(path, name)
-    for path, name, replacement in patches:
-        owner, stock = _owner(path), _member(path, name)
+    for patch in patches:
+        owner, stock = _owner(patch.owner), _member(patch.owner, patch.name)
         if not hasattr(stock, _PATCHED):
             put = owner.__setitem__ if isinstance(owner, dict) else functools.partial(setattr, owner)
-            put(name, _patched_in_place(stock, replacement) if name == "from_keras" else _patched(stock, replacement))
+            put(patch.name, (_patched_in_place if patch.owner == "convert:" else _patched)(stock, patch))
 
 
 def _owner(path: str) -> Any:
@@ -101,21 +118,26 @@ def _is_called(module: Any, name: str) -> bool:
     return any(name in code.co_names and code.co_name != name for code in functions)
 
 
-def _patched(stock: Callable[..., Any], replacement: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(stock)
-    def patched(*args: Any, **kwargs: Any) -> Any:
-        return replacement(stock, *args, **kwargs)
+def _patched(stock: Callable[..., Any], patch: Patch) -> Callable[..., Any]:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return patch.replacement(stock, *args, **kwargs) if is_running() else stock(*args, **kwargs)
 
+    def enter_and_call(*args: Any, **kwargs: Any) -> Any:
+        with plain_errors(), patch.enters(*args, **kwargs):  # type: ignore[misc]
+            return call(*args, **kwargs)
+
+    patched = functools.wraps(stock)(enter_and_call if patch.enters else call)
     setattr(patched, _PATCHED, True)
     return patched
 
 
-def _patched_in_place(stock: Any, replacement: Callable[..., Any]) -> Callable[..., Any]:
-    """Changes the function itself, since a script may have imported it by name before the plugin."""
+def _patched_in_place(stock: Any, patch: Patch) -> Callable[..., Any]:
+    """Changes the function itself: the import may follow a script's `from tf2onnx.convert import from_keras`."""
     if getattr(stock, "__closure__", True):  # another library's wrapper
-        return _patched(stock, replacement)
+        return _patched(stock, patch)
     original = FunctionType(stock.__code__, stock.__globals__, stock.__name__, stock.__defaults__)
+    original.__kwdefaults__ = stock.__kwdefaults__
     stock.__code__ = (lambda *args, _call, **kwargs: _call(*args, **kwargs)).__code__
-    stock.__defaults__, stock.__kwdefaults__ = None, {"_call": _patched(original, replacement)}
+    stock.__defaults__, stock.__kwdefaults__ = None, {"_call": _patched(original, patch)}
     vars(stock).update({"__wrapped__": original, _PATCHED: True})
     return stock  # type: ignore[no-any-return]

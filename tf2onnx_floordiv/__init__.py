@@ -32,13 +32,13 @@ if TYPE_CHECKING:
     from ._audit.audit import AuditReport, audit
     from ._audit.findings import Finding, Witness
     from ._audit.repair import RepairReport, repair
+    from ._graph.files import OPSET
     from ._trial.difference import Difference, Origin
     from ._verify.verify import VerifyReport, verify
-    from .handlers.saving import OPSET
 else:
     # These load on first use: the import may run at interpreter start-up, and must stay light.
     _LAZY = {
-        "OPSET": ".handlers.saving",
+        "OPSET": "._graph.files",
         **dict.fromkeys(("AuditReport", "audit"), "._audit.audit"),
         **dict.fromkeys(("Finding", "Witness"), "._audit.findings"),
         **dict.fromkeys(("RepairReport", "repair"), "._audit.repair"),

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
+from typing import Any
 
-from ._about import Error, missing, unsupported
+from ._about import Error, missing, summary, unsupported
 from ._plain_errors import plain_errors
 from ._switch import enabled
 
@@ -23,17 +25,23 @@ def activate() -> None:
 
 
 def _after_import(module: ModuleType) -> None:
-    from .handlers import patches
-
     with plain_errors():
         try:
             if module.__name__ != "tf2onnx":
-                patches.install()
+                _install()
             elif not find_spec("tf2onnx.tfonnx"):
                 raise unsupported("tf2onnx.tfonnx")
         except Error:
             if enabled():
                 raise
+
+
+def _install() -> None:
+    try:
+        from .handlers import patches
+    except ImportError as error:
+        raise unsupported(f"a module ({summary(error)})") from None
+    patches.install()
 
 
 class _ImportWatcher:
@@ -56,8 +64,10 @@ class _ImportWatcher:
                     raise
                 with plain_errors(ModuleNotFoundError):
                     raise ModuleNotFoundError(missing("tensorflow"), name="tensorflow") from None
-            if module.__name__ == name:  # a zip file's loader serves other modules too
-                _after_import(module)
+            _after_import(module)
 
-        spec.loader.exec_module = execute_then_hook  # type: ignore[method-assign]
+        loader: Any = copy.copy(spec.loader)  # a zip file's loader serves other modules too
+        spec.loader, loader.exec_module = loader, execute_then_hook
+        if name == "tf2onnx.convert":  # `python -m` would run a second copy of it, without our hooks
+            loader.get_code = lambda _: compile(f"from {name} import main; main()", name, "exec")
         return spec

@@ -3,17 +3,14 @@
 import logging
 
 import numpy as np
-import onnx
 import pytest
 import tensorflow as tf
-import tf2onnx
 from child import run
 from helpers import (
     as_lists,
     assert_exact,
     assert_same,
     export,
-    frozen,
     in_tensorflow,
     ints,
     operators,
@@ -54,18 +51,6 @@ def test_the_constants_that_opset_8_lists_as_inputs_are_still_known(tmp_path):
     model = with_default(lambda a, d: (tf.size(a) + 3) // 4 + d, ints(0)[0], 8, stock=True)
     assert len(model.graph.input) > 2
     assert audit(save(model, tmp_path / "stock.onnx"))
-
-
-@pytest.mark.parametrize("opset", [7, 15])
-def test_the_values_inside_a_recipe_have_a_shape_and_a_type(opset):
-    graph, names = frozen(lambda a: a // tf.reshape(a, [3, 2]) % 7, tf.TensorSpec([3, 2], tf.int64))
-    converted = tf2onnx.optimizer.optimize_graph(tf2onnx.tfonnx.process_tf_graph(graph, opset=opset, **names))
-    inferred = onnx.shape_inference.infer_shapes(converted.make_model("")).graph.value_info
-    assert len(inferred) > 10
-    for value in inferred:
-        assert converted.get_shape(value.name) == [3, 2]
-        assert converted.get_dtype(value.name) == value.type.tensor_type.elem_type
-    assert converted.get_shape("absent/exact_Div") is None
 
 
 def warnings(caplog):

@@ -41,12 +41,6 @@ def reshape_exactly(op: Tape, x: Term, shape: Term) -> Term:
     return op.along("Squeeze", op("Slice", op("Reshape", padded, roomy), zeros, shape), 0)
 
 
-def with_rank_hidden(op: Tape, x: Term) -> Term:
-    """x, of which shape inference knows nothing: it is expanded to an empty shape whose length is computed."""
-    size = op("Size", x)
-    return op("Expand", x, filled(op, reshape(op, op("Sub", size, size), [1]), 1, INT64))
-
-
 def concat(op: Tape, *parts: Term, axis: int = 0) -> Term:
     return op("Concat", *parts, axis=axis)
 

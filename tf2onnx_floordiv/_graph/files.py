@@ -18,6 +18,7 @@ from google.protobuf.message import DecodeError
 from .._about import NAME, REPAIRED_KEY, SKIPPED_KEY, Error
 
 StrPath = Union[str, "os.PathLike[str]"]
+OPSET = onnx.helper.make_opsetid(NAME, 1)  # for extra_opset
 MAX_NESTING = 30  # protobuf itself gives up a level or two later
 _MAX_FILE_BYTES = 2**31 - 1  # protobuf's limit
 _OUR_KEYS = (NAME, SKIPPED_KEY, REPAIRED_KEY)

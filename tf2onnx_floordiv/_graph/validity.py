@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Mapping
 
 import onnx
 from onnx import helper
@@ -30,22 +31,22 @@ class InvalidNodeError(Exception):
         self.node = node
 
 
-def inferred_outputs(index: Index) -> list[tuple[int, list[int] | None]]:
+def inferred_outputs(index: Index, assumed: Mapping[str, int]) -> list[tuple[int, list[int] | None]]:
     """The type and the shape of each output, as far as they follow from the inputs. An open size is -1.
 
-    Raises InvalidNodeError.
+    The nodes that make the `assumed` values are passed over, and those have the given types. Raises InvalidNodeError.
     """
-    for node in index.nodes:
+    for node in (node for node in index.nodes if node.bodies and node.outputs[0].name not in assumed):
         for value in (value for body in node.bodies for value in (*body.proto.input, *body.proto.output)):
             if value.type.HasField("tensor_type") and not value.type.tensor_type.elem_type:
                 raise InvalidNodeError(node, f"the type of {value.name!r} is lost")
-    outline = _outline(index, with_shapes=True)
+    outline = _outline(index, assumed, with_shapes=True)
     try:
         inferred = infer_shapes(outline, check_type=True, strict_mode=True)
     except InferenceError as error:
         _raise_if_certain(index, _OF_CONSTANTS, error)
         try:  # a node whose shapes it dislikes hides the types of all that follow
-            infer_shapes(_outline(index, with_shapes=False), check_type=True, strict_mode=True)
+            infer_shapes(_outline(index, assumed, with_shapes=False), check_type=True, strict_mode=True)
         except InferenceError as error:
             _raise_if_certain(index, _OF_TYPES, error)
         inferred = infer_shapes(outline)
@@ -60,15 +61,17 @@ def _raise_if_certain(index: Index, certain: re.Pattern[str], error: Exception) 
         raise InvalidNodeError(max(named, key=lambda node: len(node.name)), summary(match["error"]))
 
 
-def _outline(index: Index, with_shapes: bool) -> onnx.ModelProto:
+def _outline(index: Index, assumed: Mapping[str, int], with_shapes: bool) -> onnx.ModelProto:
     domains = {node.proto.domain for node in index.nodes} - {"", _ML_OPSET.domain}
     opsets = [helper.make_opsetid("", index.opset), _ML_OPSET, *(helper.make_opsetid(name, 1) for name in domains)]
     model = helper.make_model(onnx.GraphProto(), opset_imports=opsets)
-    _copy(index.main.proto, model.graph, with_shapes, is_main=True)
+    _copy(index.main.proto, model.graph, assumed, with_shapes, is_main=True)
     return model
 
 
-def _copy(source: onnx.GraphProto, copy: onnx.GraphProto, with_shapes: bool, is_main: bool = False) -> None:
+def _copy(
+    source: onnx.GraphProto, copy: onnx.GraphProto, assumed: Mapping[str, int], with_shapes: bool, is_main: bool = False
+) -> None:
     """Leaves out the shapes that tf2onnx has declared for a body or an output, since those may be stale."""
     copy.input.extend(source.input)
     for value in copy.input if not (with_shapes and is_main) else ():
@@ -84,13 +87,18 @@ def _copy(source: onnx.GraphProto, copy: onnx.GraphProto, with_shapes: bool, is_
         absent = {"name": tensor.name, "data_type": tensor.data_type, "dims": tensor.dims, "data_location": "EXTERNAL"}
         copy.initializer.append(tensor if is_small else onnx.TensorProto(**absent))
     for node in source.node:
+        if any(name in assumed for name in node.output):
+            for name in node.output:  # through a copy, since the value may be an output, which declares no type here
+                copy.value_info.append(helper.make_tensor_value_info(f"{name}/assumed", assumed[name], None))
+                copy.node.append(helper.make_node("Identity", [f"{name}/assumed"], [name]))
+            continue
         if not any(attribute.HasField("g") for attribute in node.attribute):
             copy.node.append(node)
             continue
         twin = copy.node.add(op_type=node.op_type, name=node.name, input=node.input, output=node.output)
         twin.attribute.extend(attribute for attribute in node.attribute if not attribute.HasField("g"))
         for attribute in (attribute for attribute in node.attribute if attribute.HasField("g")):
-            _copy(attribute.g, twin.attribute.add(name=attribute.name, type=attribute.type).g, with_shapes)
+            _copy(attribute.g, twin.attribute.add(name=attribute.name, type=attribute.type).g, assumed, with_shapes)
 
 
 def why_unloadable(index: Index) -> str | None:
@@ -103,7 +111,7 @@ def why_unloadable(index: Index) -> str | None:
     if lost := {value.name for value in read} - {"", *index.definitions, *sparse}:
         return f"nothing computes {min(map(repr, lost))}"
     try:
-        inferred_outputs(index)
+        inferred_outputs(index, {})
     except InvalidNodeError as error:
         return f"node {error.node.name!r} is invalid ({error})"
     except (InferenceError, onnx.checker.ValidationError) as error:

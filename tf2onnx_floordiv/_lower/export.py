@@ -17,9 +17,7 @@ from .precautions import cast_follows
 _INTEGER_FREE_TARGETS = {"rs5": "Mul", "rs6": "Div"}
 
 
-def finish(
-    indexed: Callable[[], Index], lossy_casts: set[str], is_target: Callable[[str], bool], has_guessed_ranks: bool
-) -> Index:
+def finish(indexed: Callable[[], Index], lossy_casts: set[str], is_target: Callable[[str], bool]) -> Index:
     """Finishes the graph that `indexed` indexes, in place. Returns an index of its nodes as they then are."""
     index = indexed()
     _warn_of_targets(index, is_target)
@@ -30,7 +28,7 @@ def finish(
         return index
     for loop in (node for node in index.nodes if node.op_type == "Loop"):
         _open_changing_sizes(loop.bodies[0].proto)
-    lower(index, has_guessed_ranks)
+    lower(index)
     index = indexed()
     for graph in index.graphs:  # ONNX Runtime warns of a constant that a recipe has replaced by a widened copy
         graph.drop_constants({value.name for value in graph.constants if not value.consumers and not value.is_output})

@@ -7,7 +7,6 @@ from collections.abc import Container, Iterator, Sequence
 import onnx
 
 from .._emit.registry import DivisionContext, Hints, NodeContext
-from .._emit.shaping import with_rank_hidden
 from .._emit.tape import Tape
 from .._emit.terms import Linear, Term
 from .._graph.index import INTEGER_DTYPES, Graph, Index, Node
@@ -17,17 +16,14 @@ from .layouts import Layouts
 from .marks import TRANSPOSED, recorded_shapes, result_types
 from .operands import ARITHMETIC, Operands
 from .precautions import Precautions, Source, cast_follows
-from .writer import INFIX, Constants, Writer, steps_to
+from .writer import INFIX, Constants, Writer
 
 
-def lower(index: Index, has_guessed_ranks: bool = False) -> None:
-    """Rewrite the indexed graph in place, which leaves the index stale.
-
-    `has_guessed_ranks`: tf2onnx has declared an input without a shape to be a scalar, and runtimes believe it.
-    """
+def lower(index: Index) -> None:
+    """Rewrite the indexed graph in place, which leaves the index stale."""
     marked = [graph for graph in index.graphs if any(node.op_type in BY_MARK for node in graph.nodes)]
     if marked:
-        lowering = _Lowering(index, has_guessed_ranks)
+        lowering = _Lowering(index)
         for graph in marked:
             lowering.rewrite(graph)
 
@@ -35,9 +31,8 @@ def lower(index: Index, has_guessed_ranks: bool = False) -> None:
 class _Lowering:
     """What the graphs of one model share while their marks are replaced."""
 
-    def __init__(self, index: Index, has_guessed_ranks: bool) -> None:
+    def __init__(self, index: Index) -> None:
         self._index = index
-        self._has_guessed_ranks = has_guessed_ranks
         self._bounds = Bounds(index)
         self._constants = Constants(index)
         self._layouts = Layouts(index)
@@ -68,12 +63,7 @@ class _Lowering:
         return bool(divides) and self._precautions.open_to_fusion(node, is_remainder=divides == "remainder")
 
     def _build(self, operands: Operands, mark: Node) -> Sequence[Term]:
-        operation, context, terms = BY_MARK[mark.op_type], self._context(mark), operands.of_mark(mark)
-        results = operation.results(operands.tape, context, terms)
-        if self._has_guessed_ranks and any(step.op_type == "Shape" for step in steps_to(results)):
-            terms = [with_rank_hidden(operands.tape, x) if rank is None else x for x, rank in zip(terms, context.ranks)]
-            results = operation.results(operands.tape, context, terms)
-        return results
+        return BY_MARK[mark.op_type].results(operands.tape, self._context(mark), operands.of_mark(mark))
 
     def _context(self, mark: Node) -> NodeContext:
         operation, shapes = BY_MARK[mark.op_type], recorded_shapes(mark)

@@ -1,4 +1,4 @@
-"""The recipes of functions of a complex number a + bi. TensorFlow has no such ops: see handlers/complex_ops.py."""
+"""The recipes of functions of a complex number a + bi. See handlers/passes/complex_ops.py."""
 
 import functools
 import math

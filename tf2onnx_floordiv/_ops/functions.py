@@ -76,7 +76,7 @@ def rounded(op: Tape, context: NodeContext, x: Term) -> Term:
     return narrowed(op, context, op("Add", below, op.cast(op("Greater", fraction, half), wide.dtype)), x.dtype)
 
 
-@recipe("Bfloat16", types=(FLOAT32,), least_opset=7)  # no op of TensorFlow's: see handlers/bfloat16.py
+@recipe("Bfloat16", types=(FLOAT32,), least_opset=7)  # no op of TensorFlow's: see handlers/passes/bfloat16.py
 def nearest_bfloat16(op: Tape, context: NodeContext, x: Term) -> Term:
     """x rounded to 8 bits. Next to a power of two the exponent may be off by one, and either gives that power."""
     exponent = op("Floor", clip(op, op("Div", op("Log", op("Abs", x)), op.constant(math.log(2), FLOAT32)), -119, 127))
@@ -85,7 +85,7 @@ def nearest_bfloat16(op: Tape, context: NodeContext, x: Term) -> Term:
     return op("Mul", op("Round", steps) if op.opset >= _ROUND_OPSET else rounded(op, context, steps), step)
 
 
-@recipe("SignBit", types=(FLOAT32,), least_opset=7)  # no op of TensorFlow's: see handlers/sign_bits.py
+@recipe("SignBit", types=(FLOAT32,), least_opset=7)  # no op of TensorFlow's: see handlers/passes/sign_bits.py
 def sign_bit(op: Tape, context: NodeContext, x: Term) -> Term:
     """x + 1 / x < 0, which holds for -0 too."""
     return op("Less", op("Add", x, op("Div", op.constant(1, x.dtype), x)), op.constant(0, x.dtype))

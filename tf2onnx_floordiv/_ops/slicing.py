@@ -106,7 +106,7 @@ def _fitted(op: Tape, x: Term, start: Term, size: Term) -> Term:
     return op("Where", op("Less", start, zero), zero, op("Where", op("Less", start, last), start, last))
 
 
-# No op of TensorFlow's: see handlers/windows.py.
+# No op of TensorFlow's: see handlers/ops/windows.py.
 @recipe("UnderWindows", types=NUMBERS, least_opset=10, attributes=("axis", "window", "stride"))
 def under_windows(op: Tape, context: NodeContext, x: Term) -> Term:
     """x up to the end of its last window, which begins at the last multiple of the stride."""

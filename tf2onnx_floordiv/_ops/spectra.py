@@ -1,6 +1,6 @@
 """The recipes of Fourier transforms along one of the last two axes, on real and imaginary parts.
 
-TensorFlow has no such ops: see handlers/complex_ops.py. A `length` of 0 is one that is known only at run time.
+TensorFlow has no such ops: see handlers/passes/complex_ops.py. A `length` of 0 is one that is known only at run time.
 """
 
 from __future__ import annotations

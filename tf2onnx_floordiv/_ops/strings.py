@@ -8,7 +8,7 @@ from .._emit.tape import Tape
 from .._emit.terms import INT64, STRING, Term
 
 
-# No op of TensorFlow's: see handlers/strings.py.
+# No op of TensorFlow's: see handlers/passes/string_rows.py.
 @recipe("GatherStrings", types=(STRING,), attributes=("axis",))
 def gather_strings(op: Tape, context: NodeContext, x: Term, indices: Term) -> Term:
     """ONNX's Gather."""

@@ -1,0 +1,1 @@
+"""Why an export is refused."""

@@ -1,0 +1,40 @@
+"""A fault, and the error that lists them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from ..._about import Refusal
+from ..._switch import SKIP
+
+_MAX_NODES = 3
+SEEDED = re.compile("^Stateless(.*Random|.*Normal|Multinomial|Shuffle)|^Rng")
+SAMPLING = (
+    "the model samples from a seed or a seed generator, whose numbers no ONNX runtime can draw",
+    "use training=False or a greedy sampler, feed the noise, or draw with tf.random.normal, uniform or categorical",
+)
+
+
+class Fault(NamedTuple):
+    """Something that is known to keep the file from giving TensorFlow's answer."""
+
+    op: str  # TensorFlow's. Skipping it lets the file through
+    node: str
+    problem: str
+    cure: str
+
+
+def refuse(faults: Iterable[Fault], skipped: Collection[str], blameless: Collection[str]) -> None:
+    """Raises one Error that lists the faults of all ops that are not skipped, if there are any."""
+    groups: defaultdict[tuple[str, str, str], dict[str, None]] = defaultdict(dict)
+    for fault in sorted(fault for fault in faults if fault.op not in skipped and fault.node not in blameless):
+        groups[fault.op, fault.problem, fault.cure][repr(fault.node)] = None
+    if not groups:
+        return
+    lines = ["the export is refused, since it would not give TensorFlow's answers:"]
+    for (op, problem, cure), nodes in groups.items():
+        more = f" and {len(nodes) - _MAX_NODES} more" * (len(nodes) > _MAX_NODES)
+        lines += [f"  {op} at {', '.join(list(nodes)[:_MAX_NODES])}{more}: {problem}", f"    cure: {cure}"]
+    setting = ",".join(sorted({*skipped, *(op for op, _, _ in groups)}))
+    raise Refusal("\n".join([*lines, f"To write the file all the same, set {SKIP}={setting}"]))

@@ -1,0 +1,109 @@
+"""Guards on tf2onnx's optimizers. In each docstring, "it" is the optimizer."""
+
+from typing import Any, Callable
+
+from onnx import helper
+
+from ..._emit.terms import Term
+from ..._ops.casts import may_lose
+from ..conversion import current
+from ..corrections import guard
+from ..nodes import graphs_in_use
+
+_LOSSY = "tf2onnx_floordiv_lossy"  # an attribute outlives renaming, and tf2onnx saves none that ONNX lacks
+
+
+def flag_lossy_casts(ctx: Any) -> None:
+    """Flags the Casts that are meant, as TensorFlow's are. Those that tf2onnx adds are better dropped."""
+    for node in ctx.get_nodes():
+        if node.type == "Cast" and not node.need_skip() and current().is_ours("Cast"):
+            flag_if_lossy(ctx, node)
+
+
+def flag_if_lossy(ctx: Any, cast: Any) -> None:
+    codes = ctx.get_dtype(cast.input[0]), ctx.get_dtype(cast.output[0])
+    if all(codes):
+        source, target = map(helper.tensor_dtype_to_np_dtype, codes)
+        if may_lose(Term(source), target):
+            cast.set_attr(_LOSSY, 1)
+
+
+def lossy_casts(ctx: Any) -> set[str]:
+    """The names of the flagged nodes of a model. _lower/export.py gives each its recipe where that is needed."""
+    return {node.name for g in graphs_in_use(ctx) for node in g.get_nodes() if _LOSSY in node.attr}
+
+
+@guard("Cast")
+def _would_drop_a_loss(g: Any, cast: Any) -> bool:
+    """It drops a Cast that another follows, even if the first loses something."""
+    return _LOSSY in cast.attr
+
+
+def spare_lossy_casts(stock: Callable[..., list[str]], g: Any, cast: Any, readers: list[Any]) -> list[str]:
+    """Returns the values that the optimizer is to look at next."""
+    return [reader.output[0] for reader in readers] if _would_drop_a_loss(g, cast) else stock(g, cast, readers)
+
+
+@guard("Reshape")
+def _would_drop_copied_sizes(g: Any, reshape: Any, readers: list[Any]) -> bool:
+    """It drops a Reshape that another follows, though a 0 in the second's shape means a size of the first's result."""
+    return any(0 in x.inputs[1].get_tensor_value() for x in readers if x.type == "Reshape" and x.inputs[1].is_const())
+
+
+def spare_copied_sizes(stock: Callable[..., list[str]], g: Any, reshape: Any, readers: list[Any]) -> list[str]:
+    return [] if _would_drop_copied_sizes(g, reshape, readers) else stock(g, reshape, readers)
+
+
+@guard("Reshape")
+def _would_reshape_an_output(g: Any, reshape: Any) -> bool:
+    """It may give an output a leading axis, without the Squeeze that removes it."""
+    return reshape.output[0] in g.outputs and not reshape.inputs[1].is_const()
+
+
+def spare_outputs(stock: Callable[..., bool], optimizer: Any, reshape: Any, graph: Any) -> bool:
+    return not _would_reshape_an_output(graph, reshape) and stock(optimizer, reshape, graph)
+
+
+@guard("Transpose")
+def _would_broadcast_otherwise(g: Any, reader: Any, rank: int) -> bool:
+    return any((g.get_rank(name) or 0) > rank for name in reader.input)
+
+
+@guard("Transpose")
+def _would_merge_what_is_no_bias(g: Any, reader: Any, convolution: Any, permutation: list[int]) -> bool:
+    if reader.type not in ("Add", "Mul") or convolution.type not in ("Conv", "ConvTranspose"):
+        return False
+    would_merge = reader.inputs[1].is_const() and len(convolution.input) == 2
+    return would_merge and not _is_mergeable(g, reader, convolution, permutation)
+
+
+@guard("Transpose")
+def _would_keep_a_stale_shape(g: Any, reader: Any) -> bool:
+    """A square keeps its old shape, from which the Transpose may later be taken for a Reshape."""
+    return reader.type == "Mul" and len(set(reader.input)) == 1
+
+
+def move_transpose(stock: Callable[..., bool], optimizer: Any, transpose: Any) -> bool:
+    """It moves a Transpose past its one reader, or merges that reader into a convolution. Returns whether it did."""
+    g = transpose.graph
+    if len(readers := set(g.find_output_consumers(transpose.output[0]))) != 1:
+        return stock(optimizer, transpose)
+    (reader,), permutation, shape = readers, list(transpose.get_attr_value("perm")), g.get_shape(transpose.input[0])
+    if _would_broadcast_otherwise(g, reader, len(permutation)):
+        return False
+    if _would_merge_what_is_no_bias(g, reader, transpose.inputs[0], permutation):
+        return bool(optimizer._handle_node_having_branches(transpose, reader))
+    is_square, has_moved = _would_keep_a_stale_shape(g, reader), stock(optimizer, transpose)
+    if has_moved and is_square:
+        g.set_shape(reader.output[0], shape)
+    return has_moved
+
+
+def _is_mergeable(g: Any, reader: Any, convolution: Any, permutation: list[int]) -> bool:
+    """Whether the reader's constant has one value for each channel, and the weights that would change are its own."""
+    sizes, result = g.get_shape(reader.input[1]), g.get_shape(convolution.output[0])
+    along = {axis: size for axis, size in zip(permutation[::-1], sizes[::-1]) if size != 1}
+    is_by_channel = bool(result) and along in ({}, {1: result[1]})
+    changed = convolution.input[1] if reader.type == "Mul" else reader.input[1]
+    is_shared = len(g.find_output_consumers(changed)) > 1 and (reader.type == "Mul" or permutation[-1] != 1)
+    return is_by_channel and not is_shared and (bool(sizes) or reader.type == "Mul")

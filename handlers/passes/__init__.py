@@ -1,0 +1,1 @@
+"""The passes, which correct several nodes together."""

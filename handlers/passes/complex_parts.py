@@ -1,0 +1,102 @@
+"""Carries each complex tensor as two real ones. Its own name holds the real part, and a new one the imaginary."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from onnx import TensorProto
+
+from ..._emit.registry import USUAL_LEAST_OPSET
+from ..._ops.spectra import DFT_OPSET
+from ..checks.faults import Fault
+from ..checks.validity import cure_for
+from ..conversion import current
+from ..corrections import model_pass
+from ..nodes import CALLS, is_function, source
+from .complex_ops import FORMULAS, ONLY_COMPLEX, Parts, Steps, needs_dft
+
+_PART_TYPES = {TensorProto.COMPLEX64: TensorProto.FLOAT, TensorProto.COMPLEX128: TensorProto.DOUBLE}
+# These do to each part what they do to the whole.
+_BY_PARTS = {
+    *("Identity", "IdentityN", "StopGradient", "EnsureShape", "Reshape", "Flatten", "ExpandDims", "Squeeze"),
+    *("Transpose", "Slice", "StridedSlice", "Split", "SplitV", "Unpack", "Pack", "Concat", "ConcatV2", "Tile"),
+    *("Pad", "PadV2", "MirrorPad", "BroadcastTo", "ReverseV2", "Roll", "Gather", "GatherV2", "GatherNd", "Fill"),
+    *("ZerosLike", "Select", "SelectV2", "Neg", "Add", "AddV2", "AddN", "Sub", "Sum", "Mean", "Cumsum", "ScatterNd"),
+    *("TensorScatterUpdate", "TensorScatterAdd", "UnsortedSegmentSum"),
+}
+_KNOWN = {*_BY_PARTS, *CALLS, *FORMULAS, "Const", "Placeholder", "Shape", "ShapeN", "Size", "Rank"}
+# What tf2onnx converts. It takes RFFT2D at open lengths without DFT.
+_STOCKS = {"RFFT", "RFFT2D", "FFT", "Cast", "ComplexAbs"}
+_AS_TWO = "pass the real and the imaginary part as two tensors"
+_BY_HAND = "work on tf.math.real and tf.math.imag of it"
+
+
+def _complex_nodes(graphs: list[Any]) -> Iterator[list[Any]]:
+    """Those of each Graph, unless the user's handlers or tf2onnx's convert them."""
+    for g in graphs:
+        nodes = [x for x in g.get_nodes() if any(g.get_dtype(name) in _PART_TYPES for name in (*x.input, *x.output))]
+        kinds, faults = {x.type for x in nodes}, {fault.op for x in nodes for fault in _obstacles(g, x)}
+        if nodes and kinds.isdisjoint(current().users_ops) and not (kinds <= _STOCKS and faults == {"RFFT2D"}):
+            yield nodes
+
+
+@model_pass(*ONLY_COMPLEX, finds=_complex_nodes, least_opset=USUAL_LEAST_OPSET)
+def split(nodes: list[Any]) -> None:
+    """Splits all of a Graph's complex tensors, or none if there is an obstacle."""
+    ctx, conversion = nodes[0].graph, current()
+    if not (faults := [fault for node in nodes for fault in _obstacles(ctx, node)]):
+        return _split_all(ctx, nodes)
+    conversion.blameless |= {node.name for node in nodes} - {fault.node for fault in faults}
+    for fault in (fault for fault in faults if fault.op not in conversion.skipped and not conversion.allows_left_ops):
+        conversion.faults.append(fault)
+        ctx.get_node_by_name(fault.node).skip_conversion = True  # so that its handler adds no second fault
+
+
+def _obstacles(ctx: Any, node: Any) -> Iterator[Fault]:
+    """Why this node keeps the Graph's tensors whole."""
+    is_border = node.is_graph_input() or any(name in ctx.outputs for name in node.output)
+    if is_border and not is_function(ctx) and any(code in _PART_TYPES for code in node.output_dtypes):
+        owner = source(node, 0) if node.type == "Identity" else node
+        yield Fault(owner.type, owner.name, "no runtime takes or gives complex numbers", _AS_TWO)
+    elif node.type not in _KNOWN or (node.type == "Cast" and node.output_dtypes == [TensorProto.BOOL]):
+        yield Fault(node.type, node.name, "it has no ONNX form for complex numbers", cure_for(node.type, _BY_HAND))
+    elif needs_dft(ctx, node) and ctx.opset < DFT_OPSET:
+        problem = "its length is open or very large, which takes ONNX's DFT"
+        yield Fault(node.type, node.name, problem, f"export with --opset {DFT_OPSET}")
+
+
+def _split_all(ctx: Any, nodes: list[Any]) -> None:
+    imaginary: dict[str, str] = {}
+    for node in nodes:
+        _split_node(ctx, node, imaginary)
+    ctx.inputs += [ctx.get_node_by_output(imaginary[name]) for name in ctx.input_names if name in imaginary]
+    ctx.outputs += [imaginary[name] for name in ctx.outputs if name in imaginary]
+    ctx.topological_sort(ctx.get_nodes())
+
+
+def _split_node(ctx: Any, node: Any, imaginary: dict[str, str]) -> None:
+    results = [name for name in node.output if ctx.get_dtype(name) in _PART_TYPES]
+    for name in results:
+        ctx.set_dtype(name, _PART_TYPES[ctx.get_dtype(name)])
+    steps = Steps(ctx, node)
+    if node.type in FORMULAS:
+        result = FORMULAS[node.type](steps, *(Parts(name, imaginary.get(name, "")) for name in node.input))
+        imaginary.update(zip(results, [result.imaginary]))
+        node.type = "Identity"
+        node.attr.clear()
+        ctx.replace_inputs(node, [result.real])
+    elif node.type in CALLS:  # the imaginary parts go last, as in the functions that it calls
+        ctx.replace_inputs(node, [*node.input, *(imaginary[name] for name in node.input if name in imaginary)])
+        imaginary.update({name: f"{name}/imaginary" for name in results})
+        node.output = [*node.output, *map(imaginary.get, results)]
+        for name in results:
+            ctx.copy_dtype(name, imaginary[name])
+            ctx.copy_shape(name, imaginary[name])
+    elif node.is_const():
+        value = node.get_tensor_value(as_list=False)
+        node.set_tensor_value(value.real.copy())
+        imaginary[node.output[0]] = steps.constant(value.imag.copy(), "imaginary")
+    elif results:
+        twins = steps.again(*(imaginary.get(name, name) for name in node.input))
+        imaginary.update((name, twin) for name, twin in zip(node.output, twins) if name in results)

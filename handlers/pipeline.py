@@ -1,0 +1,119 @@
+"""The stages of an export, in order. tf2onnx calls each in place of its own, which it passes as `stock`.
+
+Before them, loading/ has frozen the model: its variables are constants, and its calls are inlined.
+"""
+
+import inspect
+from typing import Any, Callable
+
+import onnx
+
+from .._about import NAME, Error
+from .._emit.registry import MIN_OPSET
+from .._graph.index import Index
+from .._lower.export import finish
+from .._switch import is_strict
+from .._warning import warn
+from . import mapping, saving
+from .checks import validity
+from .checks.faults import refuse
+from .conversion import current
+from .guards import optimizers, reading, rewriters
+from .loading import freezing
+from .nodes import graphs_in_use, is_function
+from .ops import draws, loops
+from .passes import bfloat16, complex_parts, lists, narrow_ranges, sign_bits, string_rows, workaround
+
+BEFORE_REWRITERS = (narrow_ranges.clip,)
+BEFORE_HANDLERS = (lists.hold_as_tensor, bfloat16.round_results, complex_parts.split, sign_bits.mark)
+AFTER_HANDLERS = (workaround.replace, string_rows.mark)
+_KNOWN_DOMAINS = ("", "ai.onnx.ml", "com.microsoft", "ai.onnx.contrib", NAME, NAME.replace("_", "-"))
+
+
+def read(stock: Callable[..., Any], tf_graph: Any, *args: Any, **kwargs: Any) -> Any:
+    """1. Reads TensorFlow's graph as tf2onnx's Graphs: the main one, and one for each loop body and branch."""
+    main, functions = stock(reading.with_lookup_shapes(tf_graph), *args, **kwargs)
+    current().attach(main)
+    return main, functions
+
+
+def convert(stock: Callable[..., Any], main: Any, functions: list[Any], *args: Any, **kwargs: Any) -> Any:
+    """2. Turns their nodes into ONNX's, by `rewrite` and `map_nodes`. TFLite and TF.js files begin here."""
+    is_strict()  # a mistyped setting must not wait for the first warning
+    if main.opset < MIN_OPSET:
+        raise Error(f"{NAME} needs opset {MIN_OPSET} or newer, not {main.opset}")
+    conversion, options = current(), inspect.signature(stock).bind(main, functions, *args, **kwargs).arguments
+    has_own_opset = any(opset.domain.strip().lower() not in _KNOWN_DOMAINS for opset in main.extra_opset or ())
+    is_asked_to_continue = options["continue_on_error"] and not conversion.entry_point.startswith("from_")
+    conversion.allows_left_ops = has_own_opset or is_asked_to_continue
+    conversion.functions = {g.graph_name: g for g in functions}
+    conversion.tf_ops = {node.name: node.type for g in (main, *functions) for node in g.get_nodes()}
+    conversion.outputs = list(validity.expected_outputs(main, options))
+    freezing.take_findings(main, options["initialized_tables"] or {})
+    conversion.attach(main)
+    try:
+        converted = stock(main, functions, *args, **kwargs)
+    finally:  # after a fault the Graph may be broken, and tf2onnx may fail on it or on its way to the file
+        if any(fault.op not in conversion.skipped for fault in conversion.faults):
+            refuse([*conversion.faults, *validity.left_in(main)], conversion.skipped, conversion.blameless)
+    for warning in conversion.warnings:
+        warn(warning)
+    return converted
+
+
+def rewrite(stock: Callable[..., None], g: Any, steps: list[Any], *args: Any) -> None:
+    """2a. tf2onnx's rewriters fuse patterns of nodes, such as an LSTM, where no guard stops them."""
+    names = {getattr(step, "__name__", "") for step in steps}
+    if "rewrite_quantize_and_dequantize" in names:
+        steps = [steps[0], _as_rewriter(BEFORE_REWRITERS), *steps[1:]]  # the first folds constants
+    elif is_function(g) and g.parent_graph is None and not any(name.startswith("rewrite_tfl") for name in names):
+        return  # those that follow the handlers reach a function through the main Graph
+    stock(g, list(map(rewriters.guarded, steps)), *args)
+
+
+def _as_rewriter(passes: tuple[Any, ...]) -> Any:
+    def run(g: Any, nodes: list[Any]) -> Any:
+        for apply in passes:
+            apply([g])
+        return g.get_nodes()
+
+    return run
+
+
+def map_nodes(stock: Callable[..., Any], g: Any, table: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+    """2b. Each node meets its fixes and its handler. A function waits for the main Graph, which may not need it."""
+    if kwargs.get("is_tflite"):  # a first round, from TFLite's operators to TensorFlow's
+        return stock(g, mapping.watched(table), *args, **kwargs)
+    if g.parent_graph is not None:  # a body that a rewriter has made
+        return stock(g, table, *args, **kwargs)
+    if is_function(g):
+        return {}, {}, []
+    table, errors = mapping.with_fixes(table), []
+    for apply in BEFORE_HANDLERS:
+        apply(graphs_in_use(g))
+    for graph in graphs_in_use(g):
+        mapping.warn_of_left_divisions(graph)
+        optimizers.flag_lossy_casts(graph)
+        loops.summarize(graph)
+    for graph in [graph for graph in graphs_in_use(g) if graph.parent_graph is None]:
+        mapped, unmapped, raised = stock(graph, table, *args, **kwargs)
+        errors += raised
+        if graph is not g and not errors and not current().faults:
+            graph.topological_sort(graph.get_nodes())
+    for apply in () if current().faults else AFTER_HANDLERS:
+        apply(graphs_in_use(g))
+    return mapped, unmapped, errors
+
+
+def save(stock: Callable[..., onnx.GraphProto], g: Any, *args: Any, **kwargs: Any) -> onnx.GraphProto:
+    """3. After tf2onnx's optimizers, writes the recipe of each mark, and checks the result."""
+    graph, conversion = stock(g, *args, **kwargs), current()
+    if g.parent_graph is None:
+        # tf2onnx makes an input of every placeholder, whether or not the user listed it.
+        fed = [*g.input_names, *(node.output[0] for node in g.get_nodes() if node.is_graph_input())]
+        index = finish(lambda: Index(graph, g.opset, fed), optimizers.lossy_casts(g), g.is_target)
+        refuse(validity.faults_in(index, g), conversion.skipped, conversion.blameless)
+        draws.set_apart(graph)
+        saving.drop_source_folder(graph)
+        conversion.log()
+    return graph
