@@ -1,4 +1,4 @@
-"""`python -m benchmarks [PART ...]` prints the tables of the docs. `generation` runs only if it is named."""
+"""`python -m benchmarks [PART ...]` prints the tables of the docs. `exports` and `generation` run only if named."""
 
 import os
 import sys

@@ -46,8 +46,11 @@ class Conversion:
     tf_ops: dict[str, str] = field(default_factory=dict)  # the op of each of the source's nodes, by name
     outputs: list[Output] = field(default_factory=list)
     tables: dict[bytes, Any] = field(default_factory=dict)  # the keys and values of each, by shared name
+    weights: dict[bytes, Any] = field(default_factory=dict)  # the arrays that are held aside
     functions: dict[str, Any] = field(default_factory=dict)  # the Graphs of loops and branches, by name
     loop_bodies: dict[str, Any] = field(default_factory=dict)
+    inferred: dict[str, Any] = field(default_factory=dict)  # the shapes and types that onnx has given, by question
+    is_optimizing: bool = False
     match_guard: Any = None  # that of the rewriter that is running
     corrected: set[tuple[str, str, str]] = field(default_factory=set)  # op, graph and node
     warnings: list[str] = field(default_factory=list)  # they wait, since tf2onnx would swallow a strict export's error

@@ -23,7 +23,7 @@ def with_fixes(table: Table) -> Table:
     conversion = current()
     conversion.stock_ops = set(table)
     conversion.users_ops = {op: _module_of(handler) for op, (handler, _) in table.items() if _is_users(op, handler)}
-    fixed = {op: (functools.partial(_convert, table, FIXES[op]), {}) for op in FIXES if conversion.is_ours(op)}
+    fixed: Table = {op: (functools.partial(_convert, table, FIXES[op]), {}) for op in FIXES if conversion.is_ours(op)}
     return watched({**table, **fixed})
 
 

@@ -9,7 +9,7 @@ from typing import Any, Callable, NamedTuple
 
 from .._about import unsupported
 from .._plain_errors import plain_errors
-from . import copies, pipeline, saving
+from . import constants, pipeline, saving
 from .conversion import is_running, stage, whole_export
 from .guards import optimizers, reading, rewriters
 from .loading import freezing, keras_3
@@ -42,26 +42,39 @@ PATCHES = (
     _entry_point("main"),
     _entry_point("from_function", keras_3.from_function),
     _entry_point("from_keras", keras_3.from_keras),
-    _entry_point("from_graph_def"),
+    _entry_point("from_graph_def", freezing.from_graph_def),
     _entry_point("from_tflite"),
+    Patch(
+        "convert:",
+        "_convert_common",
+        pipeline.export,
+        lambda *_, **__: stage(None) if is_running() else whole_export("_"),
+    ),
+    _stage("tf_loader:", "from_graphdef", freezing.from_graph_def_file),
     _stage("tf_loader", "from_function", freezing.from_function),
     _stage("tf_loader", "from_trackable", freezing.from_trackable),
     _stage("tf_loader", "tf_optimize", freezing.optimize),
     _stage("tfonnx", "clear_functions"),
     _stage("tfonnx", "graphs_from_tf", pipeline.read),
     _stage("tfonnx", "process_graphs", pipeline.convert),
-    _stage("optimizer.optimizer_base:GraphOptimizerBase", "optimize", copies.free_earlier, graph_at=1),
+    _stage("optimizer.optimizer_base:GraphOptimizerBase", "optimize", graph_at=1),
     _stage("graph:Graph", "make_graph", pipeline.save, graph_at=0),
-    _stage("graph:Graph", "make_model", saving.stamp, graph_at=0),
+    _stage("graph:Graph", "make_model", saving.make_model, graph_at=0),
     Patch("shape_inference", "infer_shape_for_op", reading.keep_ranks_unknown),
     Patch("shape_inference", "infer_shape_for_op_legacy", reading.keep_ranks_unknown),
+    Patch("tfonnx", "resolve_functions", reading.functions_if_called),
     Patch("tfonnx", "compute_const_folding_using_tf", reading.spare_draws),
     Patch("tf_utils", "map_tf_dtype", bfloat16.map_type),
     Patch("tf_utils", "get_tf_tensor_data", bfloat16.read_constant),
+    Patch("graph:Graph", "make_const", constants.make_const),
+    Patch("graph:", "infer_onnx_shape_dtype", constants.infer_without_weights),
+    Patch("graph:Node", "get_value_attr", constants.stand_in),
     Patch("tfonnx", "run_rewriters", pipeline.rewrite),
     Patch("graph_matcher:GraphMatcher", "match_ops", rewriters.sound_matches),
     Patch("rewriter.rnn_utils:", "find_bidirectional_rnns", rewriters.true_pairs),
     Patch("tfonnx", "tensorflow_onnx_mapping", pipeline.map_nodes),
+    Patch("graph:Graph", "update_proto", optimizers.write_only_bodies),
+    Patch("graph:Graph", "extract_sub_graph_nodes", optimizers.keep_order),
     Patch("optimizer:ReshapeOptimizer", "_optimize_reshape", optimizers.spare_outputs),
     Patch("optimizer.back_to_back_optimizer:_func_map", ("Cast",), optimizers.spare_lossy_casts),
     Patch("optimizer.back_to_back_optimizer:_func_map", ("Reshape",), optimizers.spare_copied_sizes),
@@ -69,7 +82,7 @@ PATCHES = (
 )
 # What we call besides.
 _NEEDS = {
-    "convert:": ("_convert_common", "tensor_names_from_structed"),
+    "convert:": ("make_default_custom_op_handler", "tensor_names_from_structed"),
     "utils:": ("INTERNAL_NAME",),
     "graph:Graph": ("input_names", "get_rank", "is_target"),
     "graph_builder:GraphBuilder": ("make_squeeze", "make_unsqueeze"),

@@ -3,10 +3,17 @@
 Before them, loading/ has frozen the model: its variables are constants, and its calls are inlined.
 """
 
+from __future__ import annotations
+
+import copy
 import inspect
+import sys
 from typing import Any, Callable
 
 import onnx
+import tensorflow as tf
+from tf2onnx import optimizer, tf_loader
+from tf2onnx.graph import ExternalTensorStorage
 
 from .._about import NAME, Error
 from .._emit.registry import MIN_OPSET
@@ -14,12 +21,13 @@ from .._graph.index import Index
 from .._lower.export import finish
 from .._switch import is_strict
 from .._warning import warn
-from . import mapping, saving
+from . import constants, mapping, saving
 from .checks import validity
 from .checks.faults import refuse
 from .conversion import current
-from .guards import optimizers, reading, rewriters
-from .loading import freezing
+from .guards import reading, rewriters
+from .guards.optimizers import flag_lossy_casts, lossy_casts
+from .loading import folding, freezing, weights
 from .nodes import graphs_in_use, is_function
 from .ops import draws, loops
 from .passes import bfloat16, complex_parts, lists, narrow_ranges, sign_bits, string_rows, workaround
@@ -30,9 +38,41 @@ AFTER_HANDLERS = (workaround.replace, string_rows.mark)
 _KNOWN_DOMAINS = ("", "ai.onnx.ml", "com.microsoft", "ai.onnx.contrib", NAME, NAME.replace("_", "-"))
 
 
+def export(
+    stock: Any,
+    frozen_graph: Any,
+    name: str = "unknown",
+    large_model: bool = False,
+    output_path: str | None = None,
+    output_frozen_graph: str | None = None,
+    custom_ops: dict[str, str] | None = None,
+    custom_op_handlers: dict[str, Any] | None = None,
+    optimizers: Any = None,
+    **options: Any,
+) -> tuple[onnx.ModelProto, Any]:
+    """All stages, for each of tf2onnx's entry points. A TFLite or TF.js file has no frozen graph."""
+    convert, storage = sys.modules["tf2onnx.convert"], ExternalTensorStorage() if large_model else None
+    kept: Any = {op: (convert.make_default_custom_op_handler(domain), []) for op, domain in (custom_ops or {}).items()}
+    with tf.Graph().as_default() as tf_graph:
+        if frozen_graph is not None:
+            saving.check_and_keep(frozen_graph := weights.held_aside(frozen_graph), large_model, output_frozen_graph)
+            tf.import_graph_def(frozen_graph, name="")
+        g = convert.process_tf_graph(tf_graph, custom_op_handlers=(custom_op_handlers or {}) | kept, **options)  # 1, 2
+        g = optimize(g, optimizers)  # 3
+        model = g.make_model(f"converted from {name}", external_tensor_storage=storage)  # 4
+    del g
+    saving.write(model, storage, output_path)
+    return model, storage
+
+
 def read(stock: Callable[..., Any], tf_graph: Any, *args: Any, **kwargs: Any) -> Any:
     """1. Reads TensorFlow's graph as tf2onnx's Graphs: the main one, and one for each loop body and branch."""
-    main, functions = stock(reading.with_lookup_shapes(tf_graph), *args, **kwargs)
+    tf_graph = reading.with_lookup_shapes(tf_graph if current().entry_point else weights.without_weights(tf_graph))
+    with tf_graph.as_default():  # where TensorFlow looks for a function that another calls
+        main, functions = stock(tf_graph, *args, **kwargs)
+    for g in (main, *functions):
+        folding.restore_weights(g, tf_graph if g is main else tf_loader.find_function(g.graph_name))
+    current().weights.clear()
     current().attach(main)
     return main, functions
 
@@ -93,7 +133,7 @@ def map_nodes(stock: Callable[..., Any], g: Any, table: dict[str, Any], *args: A
         apply(graphs_in_use(g))
     for graph in graphs_in_use(g):
         mapping.warn_of_left_divisions(graph)
-        optimizers.flag_lossy_casts(graph)
+        flag_lossy_casts(graph)
         loops.summarize(graph)
     for graph in [graph for graph in graphs_in_use(g) if graph.parent_graph is None]:
         mapped, unmapped, raised = stock(graph, table, *args, **kwargs)
@@ -105,15 +145,31 @@ def map_nodes(stock: Callable[..., Any], g: Any, table: dict[str, Any], *args: A
     return mapped, unmapped, errors
 
 
-def save(stock: Callable[..., onnx.GraphProto], g: Any, *args: Any, **kwargs: Any) -> onnx.GraphProto:
-    """3. After tf2onnx's optimizers, writes the recipe of each mark, and checks the result."""
-    graph, conversion = stock(g, *args, **kwargs), current()
+def optimize(g: Any, chosen: Any) -> Any:
+    """3. tf2onnx's optimizers. It would copy the Graph before each, to undo one that fails, which is rare."""
+    untouched, current().is_optimizing = copy.deepcopy(g), True
+    try:
+        return optimizer.optimize_graph(g, catch_errors=False, optimizers=chosen)
+    except Exception:
+        return optimizer.optimize_graph(untouched, catch_errors=True, optimizers=chosen)
+    finally:
+        current().is_optimizing = False
+
+
+def save(
+    stock: Callable[..., onnx.GraphProto], g: Any, doc: str, graph_name: Any = None, external_tensor_storage: Any = None
+) -> onnx.GraphProto:
+    """4. Writes the recipe of each mark, and checks the result."""
+    graph, conversion = stock(g, doc, graph_name), current()
     if g.parent_graph is None:
         # tf2onnx makes an input of every placeholder, whether or not the user listed it.
         fed = [*g.input_names, *(node.output[0] for node in g.get_nodes() if node.is_graph_input())]
-        index = finish(lambda: Index(graph, g.opset, fed), optimizers.lossy_casts(g), g.is_target)
+        large = constants.large_in(g)
+        index = finish(lambda: Index(graph, g.opset, fed, large), lossy_casts(g), g.is_target)
         refuse(validity.faults_in(index, g), conversion.skipped, conversion.blameless)
         draws.set_apart(graph)
         saving.drop_source_folder(graph)
+        if external_tensor_storage is not saving.LATER:
+            constants.fill(graph, large, external_tensor_storage)
         conversion.log()
     return graph

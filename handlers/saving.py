@@ -1,16 +1,51 @@
-"""What a saved model says of itself."""
+"""Makes the model of a finished graph, and writes the files."""
 
+from __future__ import annotations
+
+import gc
+import inspect
 from pathlib import PurePath
 from typing import Any, Callable
 
 import onnx
+from tf2onnx import tf_loader, utils
 
 from .._about import NAME, SKIPPED_KEY, VERSION, unsupported
-from .._graph.files import graphs_in
+from .._graph.files import MAX_FILE_BYTES, graphs_in
 from .._ops import BY_MARK
+from . import constants
 from .conversion import current
+from .loading import weights
 
+LATER = object()  # in place of a storage: the weights wait until tf2onnx has copied the graph into its model
 _SOURCE = "converted from "
+_WORTH_COLLECTING = 2**25  # bytes of weights. A collection takes a tenth of a second
+
+
+def check_and_keep(frozen_graph: Any, large_model: bool, path: str | None) -> None:
+    """Refuses a model that is too large before it is converted, and writes the frozen graph if that is asked for."""
+    size = weights.bytes_held(frozen_graph)
+    if not large_model:
+        constants.require_room(size)
+    if path:
+        utils.save_protobuf(path, weights.put_back(frozen_graph, as_empty=size > MAX_FILE_BYTES))
+
+
+def write(model: onnx.ModelProto, storage: Any, path: str | None) -> None:
+    """First frees the Graphs. They are cycles, and Python times its collections by the count of objects alone."""
+    tf_loader.clear_functions()
+    current().functions.clear()
+    current().loop_bodies.clear()
+    if (
+        storage
+        or sum(constants.bytes_of(x) for graph, _ in graphs_in(model.graph) for x in graph.initializer)
+        > _WORTH_COLLECTING
+    ):
+        gc.collect()
+    if path and storage:
+        utils.save_onnx_zip(path, model, storage)
+    elif path:
+        utils.save_protobuf(path, model)
 
 
 def drop_source_folder(graph: onnx.GraphProto) -> None:
@@ -19,10 +54,13 @@ def drop_source_folder(graph: onnx.GraphProto) -> None:
         graph.doc_string = _SOURCE + PurePath(graph.doc_string.removeprefix(_SOURCE)).name
 
 
-def stamp(stock: Callable[..., onnx.ModelProto], g: Any, *args: Any, **kwargs: Any) -> onnx.ModelProto:
-    model = stock(g, *args, **kwargs)
+def make_model(stock: Callable[..., onnx.ModelProto], g: Any, *args: Any, **kwargs: Any) -> onnx.ModelProto:
+    call = inspect.signature(stock).bind(g, *args, **kwargs)
+    storage, call.arguments["external_tensor_storage"] = call.arguments.get("external_tensor_storage"), LATER
+    model = stock(*call.args, **call.kwargs)
     if any(node.op_type in BY_MARK for graph, _ in graphs_in(model.graph) for node in graph.node):
         raise unsupported("a call of Graph.make_graph in Graph.make_model")
+    constants.fill(model.graph, constants.large_in(g), storage)
     for opset in list(model.opset_import):
         if opset.domain.strip().lower().replace("-", "_") == NAME:
             model.opset_import.remove(opset)

@@ -107,3 +107,18 @@ def _is_mergeable(g: Any, reader: Any, convolution: Any, permutation: list[int])
     changed = convolution.input[1] if reader.type == "Mul" else reader.input[1]
     is_shared = len(g.find_output_consumers(changed)) > 1 and (reader.type == "Mul" or permutation[-1] != 1)
     return is_by_channel and not is_shared and (bool(sizes) or reader.type == "Mul")
+
+
+def write_only_bodies(stock: Callable[..., None], g: Any, *args: Any, **kwargs: Any) -> None:
+    """Each optimizer writes all nodes out as protobuf. The next needs that only to tell two loops or branches apart."""
+    if not current().is_optimizing or g.parent_graph is not None:
+        return stock(g, *args, **kwargs)
+    for node in g.get_nodes():
+        if node.get_body_graphs():
+            node.update_proto()
+
+
+def keep_order(stock: Callable[..., list[Any]], g: Any, *args: Any, **kwargs: Any) -> list[Any]:
+    """It lists the needed nodes in the order of their addresses, and so two exports of one model would differ."""
+    needed = set(stock(g, *args, **kwargs))
+    return list(dict.fromkeys(node for node in g.get_nodes() if node in needed))

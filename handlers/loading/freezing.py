@@ -6,9 +6,12 @@ What this finds travels inside the GraphDef, so it reaches the conversion of tha
 from __future__ import annotations
 
 import json
+import tempfile
+from pathlib import Path
 from typing import Any, Callable
 
 import tensorflow as tf
+from google.protobuf.message import DecodeError
 from tensorflow.python.grappler import tf_optimizer
 from tf2onnx import tf_loader
 
@@ -16,7 +19,7 @@ from ..._about import NAME
 from ..checks.faults import Fault
 from ..conversion import current
 from ..corrections import guard
-from . import state, variables
+from . import state, variables, weights
 from .scopes import BRANCHES, CALLS, LOOPS, Scope
 
 _NOTE, _FINDINGS = f"{NAME}/findings", f"_{NAME}"  # a node for the faults, and an attribute of that and of each table
@@ -28,16 +31,14 @@ def from_function(stock: Any, func: Any, input_names: list[str], output_names: l
     input_names[:] = [
         x for x in input_names if x.partition(":")[0] not in captured
     ]  # the caller goes on with this list
-    graph_def = _inlined(func.graph.as_graph_def(), [tensor.name for tensor in (*func.inputs, *func.outputs)])
+    graph_def = _inlined(weights.held_aside(func.graph.as_graph_def()), [x.name for x in (*func.inputs, *func.outputs)])
     main = Scope.of(graph_def)
     faults = list(state.drop_writes(main, output_names))
     variables.make_constants(main, func, captured)
     _attach_tables(main, captured)
     if faults:
         graph_def.node.add(name=_NOTE, op="NoOp").attr[_FINDINGS].s = json.dumps(faults).encode()
-    with tf.Graph().as_default() as graph:
-        tf.import_graph_def(graph_def, name="")
-    return tf_loader.tf_optimize(input_names, output_names, graph.as_graph_def(add_shapes=True))
+    return tf_loader.tf_optimize(input_names, output_names, graph_def)
 
 
 def from_trackable(
@@ -48,14 +49,32 @@ def from_trackable(
     return graph_def, {node.attr["shared_name"].s: _entries(node.attr[_FINDINGS].list.s) for node in noted}
 
 
+def from_graph_def(stock: Callable[..., Any], graph_def: Any, *args: Any, **kwargs: Any) -> Any:
+    return stock(weights.held_aside(graph_def), *args, **kwargs)
+
+
+def from_graph_def_file(stock: Callable[..., Any], model_path: str, *args: Any, **kwargs: Any) -> Any:
+    try:
+        with tf.io.gfile.GFile(model_path, "rb") as file:
+            graph_def = tf.compat.v1.GraphDef.FromString(file.read())
+    except DecodeError:  # it may be a SavedModel's
+        return stock(model_path, *args, **kwargs)
+    graph_def = weights.held_aside(graph_def)
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "graph.pb")).write_bytes(graph_def.SerializeToString())
+        return stock(str(path), *args, **kwargs)
+
+
 def optimize(stock: Callable[..., Any], input_names: list[str], output_names: list[str], graph_def: Any) -> Any:
+    """TensorFlow's optimizer. A script that calls it gets the weights back."""
+    graph_def = weights.held_aside(graph_def)
     notes = [node for node in graph_def.node if node.name == _NOTE]
     if any(_is_compiled_call(None, node) for _, node in Scope.of(graph_def).walk() if node.op in CALLS):
         graph_def = _inlined(graph_def, [*input_names, *output_names])
     with tf.Graph().as_default():  # it reads the collections of the default graph
         optimized = stock(input_names, output_names, graph_def)
     optimized.node.extend(notes if all(node.name != _NOTE for node in optimized.node) else ())
-    return optimized
+    return optimized if current().entry_point else weights.put_back(optimized)
 
 
 def take_findings(g: Any, given_tables: dict[bytes, Any]) -> None:

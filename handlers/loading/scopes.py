@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -24,15 +25,27 @@ class Scope:
         self.function, self.caller, self.entries = function, caller, nodes
         self.nodes = {node.name: node for node in nodes}
         self.arguments = [argument.name for argument in function.signature.input_arg] if function else []
-        self.called = {
+        self._library = library
+
+    @functools.cached_property
+    def called(self) -> dict[str, list[Scope]]:
+        """By node, the scopes of the functions that it calls."""
+        callers, library = (x for x in self.entries if x.op in (*LOOPS, *BRANCHES, *CALLS)), self._library
+        return {
             node.name: [Scope(library, library[x].node_def, library[x], Source(self, node)) for x in functions_of(node)]
-            for node in nodes
-            if node.op in (*LOOPS, *BRANCHES, *CALLS)
+            for node in callers
         }
 
     @classmethod
     def of(cls, graph_def: Any) -> Scope:
         return cls({function.signature.name: function for function in graph_def.library.function}, graph_def.node)
+
+    @classmethod
+    def each_once(cls, graph_def: Any) -> Iterator[Source]:
+        """Each node of a GraphDef and its functions, in a scope that knows no callers."""
+        library = {function.signature.name: function for function in graph_def.library.function}
+        for scope in (cls(library, graph_def.node), *(cls(library, x.node_def, x) for x in library.values())):
+            yield from (Source(scope, node) for node in scope.entries)
 
     def walk(self) -> Iterator[Source]:
         """Each node of this scope and of those within it."""

@@ -6,8 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from .scopes import BRANCHES, CALLS, LOOPS, Scope
-
-AttrValue = tf.compat.v1.AttrValue
+from .weights import AttrValue, set_constant
 
 
 def make_constants(main: Scope, func: Any, captured: dict[str, Any]) -> None:
@@ -25,13 +24,6 @@ def make_constants(main: Scope, func: Any, captured: dict[str, Any]) -> None:
         values.update(zip(old_style, func.prune([], reads)()))
     for name, value in values.items():
         set_constant(main, main.nodes[name], value)
-
-
-def set_constant(scope: Scope, node: Any, value: Any) -> None:
-    dtype = AttrValue(type=value.dtype.as_datatype_enum)
-    scope.become(
-        node, "Const", [], dtype=dtype, value=AttrValue(tensor=tf.make_tensor_proto(value.numpy(), value.dtype))
-    )
 
 
 def _handles_read_by(node: Any) -> list[tuple[int, str]]:

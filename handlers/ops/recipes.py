@@ -28,7 +28,7 @@ def is_integer_division(ctx: Any, node: Any) -> bool:
 
 
 def _has_its_type(row: Operation, ctx: Any, node: Any) -> bool:
-    return operand_types(ctx, node)[row.typed_by] in map(helper.np_dtype_to_tensor_dtype, row.types)
+    return operand_types(ctx, node)[row.typed_by] in [int(helper.np_dtype_to_tensor_dtype(x)) for x in row.types]
 
 
 def _needs(row: Operation, ctx: Any, node: Any) -> bool:

@@ -185,11 +185,10 @@ def test_tflites_fused_clip_is_refused_and_its_normalization_is_right(tmp_path):
     np.testing.assert_allclose(run(model, [f32([[3e-8, 4e-8]])])[0], [[0.03, 0.04]], 1e-5)
 
 
-def test_a_model_with_its_weights_outside_is_checked_too(monkeypatch):
+def test_a_model_with_its_weights_outside_is_checked_too():
     def function(x):
         return tf.math.lgamma(x @ np.ones((600, 600), f32))
 
-    monkeypatch.setattr(np, "product", np.prod, raising=False)  # which tf2onnx calls, and NumPy 2 lacks
     with pytest.raises(Error, match="Lgamma at 'Lgamma': its ONNX form is invalid"):
         export(function, tf.TensorSpec([None, 600]), large_model=True, custom_op_handlers={"Lgamma": (mistyped, [])})
 
@@ -207,3 +206,8 @@ def test_state_that_a_loop_changes(use, cause):
 
     with pytest.raises(Error, match=cause):
         export(lambda x: tf.while_loop(lambda i, _: i < 2, step, (0, x))[1], tf.TensorSpec([2]))
+
+
+def test_state_that_a_branch_changes():
+    with pytest.raises(Error, match=r"AssignVariableOp at .*a file cannot keep"):
+        export(lambda x: tf.cond(x[0] > 0, lambda: assigned(x), lambda: x), X)

@@ -123,7 +123,7 @@ def _logged_as(draft: Path, name: str) -> Iterator[None]:
 
 @contextmanager
 def _with_np_product() -> Iterator[None]:
-    """Lends NumPy 2 the alias that tf2onnx calls for --large_model and --tfjs."""
+    """Lends NumPy 2 the alias that tf2onnx calls for --tfjs."""
     is_lacking = not hasattr(np, "product")
     vars(np).setdefault("product", np.prod)
     try:

@@ -20,7 +20,7 @@ from .._about import NAME, REPAIRED_KEY, SKIPPED_KEY, Error
 StrPath = Union[str, "os.PathLike[str]"]
 OPSET = onnx.helper.make_opsetid(NAME, 1)  # for extra_opset
 MAX_NESTING = 30  # protobuf itself gives up a level or two later
-_MAX_FILE_BYTES = 2**31 - 1  # protobuf's limit
+MAX_FILE_BYTES = 2**31 - 1  # protobuf's limit
 _OUR_KEYS = (NAME, SKIPPED_KEY, REPAIRED_KEY)
 _TOO_DEEP = f"nests graphs more than {MAX_NESTING} deep"
 
@@ -58,7 +58,7 @@ def _refuse_folder(error: OSError) -> None:
 
 
 def read_model(path: Path) -> onnx.ModelProto:
-    if regular_size(path) > _MAX_FILE_BYTES:
+    if regular_size(path) > MAX_FILE_BYTES:
         raise Error(f"{path} is not an ONNX model: those are smaller than 2 GiB")
     try:
         content = path.read_bytes()

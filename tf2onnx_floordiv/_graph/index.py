@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import ChainMap, Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -95,11 +95,14 @@ class Graph:
 class Index:
     """The graphs, nodes and values of one model.
 
-    `fed` names the main graph's inputs that a caller may set: one that has a default is still no constant.
+    `fed` names the main graph's inputs that a caller may set: one that has a default is still no constant. `held` has
+    the external tensors that are in memory, by location.
     """
 
-    def __init__(self, graph: onnx.GraphProto, opset: int, fed: Collection[str]) -> None:
-        self.opset = opset
+    def __init__(
+        self, graph: onnx.GraphProto, opset: int, fed: Collection[str], held: Mapping[str, TensorProto] | None = None
+    ) -> None:
+        self.opset, self._held = opset, held or {}
         self.graphs: list[Graph] = []  # a body before the graph that holds it
         self.nodes: list[Node] = []  # a producer before its consumers
         self.definitions: Counter[str] = Counter()
@@ -124,7 +127,7 @@ class Index:
         overridable = set(local if self.opset >= CONSTANTS_UNLISTED_OPSET else fed)
         for tensor in proto.initializer:
             if tensor.name not in overridable:
-                local[tensor.name] = Value(tensor.name, tensor.data_type, tensor=_at_hand(tensor))
+                local[tensor.name] = Value(tensor.name, tensor.data_type, tensor=self._data_of(tensor))
                 graph.constants.append(local[tensor.name])
 
         def find(name: str) -> Value:
@@ -151,6 +154,9 @@ class Index:
         self.definitions.update(local.keys())
         self.graphs.append(graph)
         return graph
+
+    def _data_of(self, tensor: TensorProto) -> TensorProto | None:
+        return next((self._held.get(entry.value) for entry in tensor.external_data), None) or _at_hand(tensor)
 
     def _output_type(self, node: Node, position: int) -> int:
         """The element type of one result. ONNX's own inference would copy the weights, and each body's outer scope."""
