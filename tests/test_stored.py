@@ -1,6 +1,7 @@
 """What released versions wrote, which must never be written again.
 
-format_1/ is from commit 79c180a, release 0.1.0. Its release_0_2/ is from fd4776d, and release_0_3/ from 091d61e.
+format_1/ is from commit 79c180a, release 0.1.0. Its release_0_2/ is from fd4776d, release_0_3/ from 091d61e, and
+release_0_4/ from b006bc9.
 """
 
 import json
@@ -15,7 +16,7 @@ from helpers import RENAMINGS, ROOT, SAVED, as_lists, cli, save, unnamed
 from tf2onnx_floordiv import audit, repair, verify
 
 FIRST = ROOT / "tests/format_1"
-STORED = {"0.1.0": FIRST, "0.2.0": FIRST / "release_0_2", "0.3.0": FIRST / "release_0_3"}
+STORED = {"0.1.0": FIRST} | {f"0.{minor}.0": FIRST / f"release_0_{minor}" for minor in (2, 3, 4)}
 CONFIRMED = ["--confirm", "--inputs", "failure.npz"]
 RELEASES = pytest.mark.parametrize("release", STORED)
 
@@ -23,11 +24,9 @@ RELEASES = pytest.mark.parametrize("release", STORED)
 def holds(new, old):
     """Whether all of the old report is in the new one, but for the values of a real input."""
     if isinstance(old, dict):
-        old = (
-            old | {"inputs": {name: x | {"values": None} for name, x in old["inputs"].items()}}
-            if new.get("source")
-            else old
-        )
+        if new.get("source"):
+            inputs = {name: x | {"values": None} for name, x in old["inputs"].items()}
+            old = old | {"inputs": inputs, "source": old.get("source") or new["source"]}
         return all(key in new and holds(new[key], value) for key, value in old.items())
     return len(new) == len(old) and all(map(holds, new, old)) if isinstance(old, list) else new == old
 
@@ -55,9 +54,10 @@ def test_its_saved_failure_replays_to_its_report(release):
     assert holds(json.loads(cli("verify", *arguments, "--json")[1]), old)
 
 
-@pytest.mark.parametrize(("release", "flags"), [("0.1.0", []), ("0.2.0", CONFIRMED), ("0.3.0", CONFIRMED)])
-def test_its_audit_report(release, flags, monkeypatch):
+@RELEASES
+def test_its_audit_report(release, monkeypatch):
     monkeypatch.chdir(FIRST)
+    flags = CONFIRMED * (release != "0.1.0")
     old = json.loads((STORED[release] / "audit.json").read_text())
     assert holds(json.loads(cli("audit", "--json", "stock.onnx", *flags)[1]), old)
 

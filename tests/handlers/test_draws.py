@@ -87,6 +87,7 @@ def test_integers_fill_their_range_to_the_last_bit(opset):
     ranges = [
         (-3, 4, "int32"),
         (2**24, 2**24 + 3, "int32"),
+        (0, 2**30, "int32"),
         (-(2**31), 2**31 - 1, "int32"),
         (2**60, 2**60 + 9, "int64"),
     ]

@@ -66,6 +66,11 @@ def test_several_inputs_and_outputs_keep_their_names_and_order(pack):
     assert_predicts(model, exported, pack(*feeds.values()), feeds)
 
 
+def test_an_output_gets_no_inputs_name():
+    exported, _ = tf2onnx.convert.from_keras(stacked(layers.Dense(2, name="x")), [tf.TensorSpec(SPEC.shape, name="x")])
+    assert names(exported) == [["x"], ["x_1"]]
+
+
 def test_a_subclassed_model_needs_a_signature():
     model = Subclassed()
     with pytest.raises(Error, match="needs an input_signature"):

@@ -106,6 +106,7 @@ CASES = {
     "integers transposed": (lambda a: tf.matmul(a, a, transpose_b=True), [np.int32(numbers(2, 2, 2))], None, 15),
     "the rest of a split": (lambda x: tf.split(x, [1, -1, 0, 2, 0]), [numbers(6)], None, 15),
     "an empty ellipsis": (lambda x: x[..., None, ::2, -1], [numbers(5, 3)], None, 15),
+    "new and dropped axes": (lambda x: x[None, -1, None, ..., 0, None, ::2], [numbers(2, 3, 4)], None, 15),
     "back from before the start": (lambda x: x[-6::-1], [numbers(3)], None, 15),
     "a batch's last axis": (
         lambda x, i: tf.gather(x, i, axis=-1, batch_dims=1),
@@ -165,6 +166,13 @@ def test_fixed_images_get_the_size_that_was_asked_for():
         return [tf.image.resize(image, size) + 1 for image in x for size in sizes]
 
     assert is_right(export(function, *map(fixed, images)), images, in_tensorflow(function, *images), 5e-3)
+
+
+def test_a_bias_along_another_axis_than_the_convolutions_channels():
+    def function(x):
+        return tf.nn.bias_add(convolved(x), [10.0, 20.0], "NCHW")
+
+    assert is_right(export(function, fixed(IMAGE)), [IMAGE], in_tensorflow(function, IMAGE))
 
 
 def test_weights_that_two_convolutions_share_are_not_scaled_for_one():

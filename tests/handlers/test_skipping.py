@@ -15,6 +15,7 @@ from sampling import sampled
 from tf2onnx_floordiv import Error, __version__, audit, disabled, verify
 
 _, GUARDED, INPUTS, RIGHT = ROWS["guarded sqrt"]
+TENSORFLOWS = {"SignBit": "Bitcast,BitwiseAnd", "RealFourier": "RFFT,Real", "ComplexMagnitude": "RFFT,ComplexAbs"}
 
 
 def metadata(model):
@@ -64,9 +65,8 @@ def test_a_name_that_is_no_op_is_an_error(name):
 
 @pytest.mark.parametrize("row", sampled(ROWS, *list(ROWS)[::3]))
 def test_skipping_gives_stocks_nodes(row, monkeypatch):
-    _, function, inputs, _ = ROWS[row]
-    graph = tf.function(function, autograph=False).get_concrete_function(*map(tf.constant, inputs)).graph
-    monkeypatch.setenv("TF2ONNX_FLOORDIV_SKIP", ",".join({op.type for op in graph.get_operations()}))
+    op, function, inputs, _ = ROWS[row]
+    monkeypatch.setenv("TF2ONNX_FLOORDIV_SKIP", TENSORFLOWS.get(op, op))
     assert operators(export(function, *inputs)) == operators(export(function, *inputs, stock=True))
 
 

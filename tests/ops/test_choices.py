@@ -103,6 +103,14 @@ def test_the_rule_for_data(opset, b, rule):
     assert correcting.choose_rule(opset, b, Interval.of_type(b.dtype), b.bounds, of_sizes=False) is rule
 
 
+@pytest.mark.parametrize(
+    ("largest", "rule"), [(2**30 - 1, correcting.by_dividing_again), (2**30, correcting.by_dividing_halves)]
+)
+def test_a_size_is_divided_again_while_the_sum_of_remainder_and_divisor_fits(largest, rule):
+    b = between(1, 2**30)
+    assert correcting.choose_rule(15, b, Interval(-largest, largest), b.bounds, of_sizes=True) is rule
+
+
 @pytest.mark.parametrize(("opset", "dtype", "op_type"), [(8, INT64, "Cast"), (9, INT64, "Where"), (15, INT32, "Cast")])
 def test_how_a_flag_becomes_a_number(opset, dtype, op_type):
     assert correcting.as_number(Tape(opset), Term(BOOL), dtype).op_type == op_type
