@@ -34,8 +34,10 @@ def transformer(keras: Any, scale: int) -> Any:
 
 def rnn(keras: Any, scale: int) -> Any:
     layers, words = keras.layers, 24_000 * scale
-    steps = [layers.Embedding(words, 512), layers.LSTM(512, return_sequences=True), layers.Dense(words)]
-    return keras.Sequential([keras.Input([16], dtype="int32", name="ids"), *steps])
+    ids = keras.Input([16], dtype="int32", name="ids")
+    return keras.Model(
+        ids, layers.Dense(words)(layers.LSTM(512, return_sequences=True)(layers.Embedding(words, 512)(ids)))
+    )
 
 
 def prepared(route: str, model: Any, folder: str) -> Any:

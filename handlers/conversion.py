@@ -48,8 +48,9 @@ class Conversion:
     tables: dict[bytes, Any] = field(default_factory=dict)  # the keys and values of each, by shared name
     weights: dict[bytes, Any] = field(default_factory=dict)  # the arrays that are held aside
     functions: dict[str, Any] = field(default_factory=dict)  # the Graphs of loops and branches, by name
-    loop_bodies: dict[str, Any] = field(default_factory=dict)
+    has_stale_shapes: bool = True  # those of a loop's first round, as in TensorFlow 1's loops, TFLite and TF.js
     inferred: dict[str, Any] = field(default_factory=dict)  # the shapes and types that onnx has given, by question
+    has_nested: bool = False  # whether flow/nesting.py has run, so that no two values share a name
     is_optimizing: bool = False
     match_guard: Any = None  # that of the rewriter that is running
     corrected: set[tuple[str, str, str]] = field(default_factory=set)  # op, graph and node

@@ -7,8 +7,8 @@ from onnx import helper
 from .._lower.marks import describing
 from .conversion import current
 
-LOOPS, BRANCHES = ("While", "StatelessWhile"), ("If", "StatelessIf")
-CALLS = (*LOOPS, *BRANCHES)
+LOOPS, BRANCHES, CASES = ("While", "StatelessWhile"), ("If", "StatelessIf"), ("Case", "StatelessCase")
+CALLS = (*LOOPS, *BRANCHES, *CASES, "PartitionedCall", "StatefulPartitionedCall")
 
 
 def source(node: Any, position: int) -> Any:
@@ -41,12 +41,15 @@ def cast_output(ctx: Any, node: Any, code: int) -> None:
     ctx.set_dtype(node.output[0], code)
 
 
-def add_mark(ctx: Any, mark: str, owner: Any, inputs: list[str], shape: Any, count: int = 1, **attributes: Any) -> Any:
-    """A new step of `owner` that has a recipe. Its results have the type of its first input."""
-    codes = list(map(ctx.get_dtype, inputs))
-    attributes |= {x.name: x for x in describing(codes, codes[:1] * count, list(map(ctx.get_shape, inputs)))}
-    options = {"shapes": [shape] * count, "dtypes": codes[:1] * count, "infer_shape_dtype": False}
-    return ctx.make_node(mark, inputs, attributes, count, op_name_scope=owner.name, **options)
+def add_mark(
+    ctx: Any, mark: str, owner: Any, inputs: list[str], shape: Any, count: int = 1, codes: Any = None, **attributes: Any
+) -> Any:
+    """A new step of `owner` that has a recipe. Unless `codes` are given, its results have the type of its first input."""
+    operands = list(map(ctx.get_dtype, inputs))
+    codes = codes or operands[:1] * count
+    attributes |= {x.name: x for x in describing(operands, codes, list(map(ctx.get_shape, inputs)))}
+    options = {"shapes": [shape] * len(codes), "dtypes": codes, "infer_shape_dtype": False}
+    return ctx.make_node(mark, inputs, attributes, len(codes), op_name_scope=owner.name, **options)
 
 
 def make_mark(ctx: Any, node: Any, name: str, codes: list[int], **attributes: Any) -> None:
@@ -73,14 +76,17 @@ def graphs_in_use(g: Any) -> list[Any]:
     """The functions that a Graph calls and the bodies that it holds, each before its caller, and then that Graph."""
     functions, found = current().functions, dict[Any, None]()
     for node in g.get_nodes():
-        named = (functions.get(x.s.decode(errors="replace")) for x in node.attr.values() if functions and x.s)
+        texts = (text for x in node.attr.values() if functions for text in (x.s, *x.strings) if text)
+        named = (functions.get(text.decode(errors="replace")) for text in texts)
         for inner in (node.get_body_graphs() or {}).values() or filter(None, named):
             found.update(dict.fromkeys(graphs_in_use(inner)))
     return [*found, g]
 
 
 def has_sure_shapes(ctx: Any, node: Any) -> bool:
-    """Whether no control flow lies around or before this node: a loop's shapes may be those of its first round."""
+    """Whether the recorded shapes hold, and are not those of a loop's first round."""
+    if not current().has_stale_shapes:
+        return True
     upstream, seen = [node], {node.name}
     for reader in upstream:
         sources = {source.name: source for source in reader.inputs if source and source.name not in seen}

@@ -12,7 +12,7 @@ from .._plain_errors import plain_errors
 from . import constants, pipeline, saving
 from .conversion import is_running, stage, whole_export
 from .guards import optimizers, reading, rewriters
-from .loading import freezing, keras_3
+from .loading import freezing, functions, keras_3
 from .passes import bfloat16
 
 
@@ -62,7 +62,8 @@ PATCHES = (
     _stage("graph:Graph", "make_model", saving.make_model, graph_at=0),
     Patch("shape_inference", "infer_shape_for_op", reading.keep_ranks_unknown),
     Patch("shape_inference", "infer_shape_for_op_legacy", reading.keep_ranks_unknown),
-    Patch("tfonnx", "resolve_functions", reading.functions_if_called),
+    Patch("tfonnx", "resolve_functions", lambda stock, tf_graph: []),  # see loading/functions.py
+    Patch("tf_utils", "get_tf_node_attr", functions.names_of_functions),
     Patch("tfonnx", "compute_const_folding_using_tf", reading.spare_draws),
     Patch("tf_utils", "map_tf_dtype", bfloat16.map_type),
     Patch("tf_utils", "get_tf_tensor_data", bfloat16.read_constant),
@@ -73,8 +74,8 @@ PATCHES = (
     Patch("graph_matcher:GraphMatcher", "match_ops", rewriters.sound_matches),
     Patch("rewriter.rnn_utils:", "find_bidirectional_rnns", rewriters.true_pairs),
     Patch("tfonnx", "tensorflow_onnx_mapping", pipeline.map_nodes),
-    Patch("graph:Graph", "update_proto", optimizers.write_only_bodies),
-    Patch("graph:Graph", "extract_sub_graph_nodes", optimizers.keep_order),
+    Patch("graph:Graph", "update_proto", optimizers.write_later),
+    Patch("graph:Graph", "extract_sub_graph_nodes", optimizers.needed_nodes),
     Patch("optimizer:ReshapeOptimizer", "_optimize_reshape", optimizers.spare_outputs),
     Patch("optimizer.back_to_back_optimizer:_func_map", ("Cast",), optimizers.spare_lossy_casts),
     Patch("optimizer.back_to_back_optimizer:_func_map", ("Reshape",), optimizers.spare_copied_sizes),

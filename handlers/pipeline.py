@@ -6,13 +6,14 @@ Before them, loading/ has frozen the model: its variables are constants, and its
 from __future__ import annotations
 
 import copy
+import functools
 import inspect
 import sys
 from typing import Any, Callable
 
 import onnx
 import tensorflow as tf
-from tf2onnx import optimizer, tf_loader
+from tf2onnx import optimizer
 from tf2onnx.graph import ExternalTensorStorage
 
 from .._about import NAME, Error
@@ -25,15 +26,19 @@ from . import constants, mapping, saving
 from .checks import validity
 from .checks.faults import refuse
 from .conversion import current
+from .flow import arrays, counting, nesting
 from .guards import reading, rewriters
 from .guards.optimizers import flag_lossy_casts, lossy_casts
-from .loading import folding, freezing, weights
-from .nodes import graphs_in_use, is_function
-from .ops import draws, loops
-from .passes import bfloat16, complex_parts, lists, narrow_ranges, sign_bits, string_rows, workaround
+from .loading import folding, freezing, functions, weights
+from .nodes import graphs_in_use, is_function, nodes_of
+from .ops import draws
+from .passes import bfloat16, complex_parts, narrow_ranges, sign_bits, string_rows, workaround
 
 BEFORE_REWRITERS = (narrow_ranges.clip,)
-BEFORE_HANDLERS = (lists.hold_as_tensor, bfloat16.round_results, complex_parts.split, sign_bits.mark)
+BEFORE_HANDLERS = (
+    *(nesting.nest, arrays.prepare, bfloat16.round_results, complex_parts.split, arrays.lower),
+    *(counting.leave_to_runtime, nesting.show_constants, sign_bits.mark),
+)
 AFTER_HANDLERS = (workaround.replace, string_rows.mark)
 _KNOWN_DOMAINS = ("", "ai.onnx.ml", "com.microsoft", "ai.onnx.contrib", NAME, NAME.replace("_", "-"))
 
@@ -68,31 +73,40 @@ def export(
 def read(stock: Callable[..., Any], tf_graph: Any, *args: Any, **kwargs: Any) -> Any:
     """1. Reads TensorFlow's graph as tf2onnx's Graphs: the main one, and one for each loop body and branch."""
     tf_graph = reading.with_lookup_shapes(tf_graph if current().entry_point else weights.without_weights(tf_graph))
+    options = inspect.signature(stock).bind(tf_graph, *args, **kwargs).arguments
+    library = functools.cache(lambda: {x.signature.name: x for x in tf_graph.as_graph_def().library.function})
+
+    def read_one(source: Any) -> Any:
+        if source is not tf_graph:
+            ends = {"input_names": [x.name for x in source.inputs], "output_names": [x.name for x in source.outputs]}
+            options.update(ends, tf_graph=source, shape_override=None)
+        folding.restore_weights(g := stock(**options)[0], source)
+        return g
+
     with tf_graph.as_default():  # where TensorFlow looks for a function that another calls
-        main, functions = stock(tf_graph, *args, **kwargs)
-    for g in (main, *functions):
-        folding.restore_weights(g, tf_graph if g is main else tf_loader.find_function(g.graph_name))
+        called = list(functions.called_by(main := read_one(tf_graph), lambda name: library()[name], read_one))
+    current().has_stale_shapes = bool(nodes_of([main], "NextIteration"))
     current().weights.clear()
     current().attach(main)
-    return main, functions
+    return main, called
 
 
-def convert(stock: Callable[..., Any], main: Any, functions: list[Any], *args: Any, **kwargs: Any) -> Any:
+def convert(stock: Callable[..., Any], main: Any, called: list[Any], *args: Any, **kwargs: Any) -> Any:
     """2. Turns their nodes into ONNX's, by `rewrite` and `map_nodes`. TFLite and TF.js files begin here."""
     is_strict()  # a mistyped setting must not wait for the first warning
     if main.opset < MIN_OPSET:
         raise Error(f"{NAME} needs opset {MIN_OPSET} or newer, not {main.opset}")
-    conversion, options = current(), inspect.signature(stock).bind(main, functions, *args, **kwargs).arguments
+    conversion, options = current(), inspect.signature(stock).bind(main, called, *args, **kwargs).arguments
     has_own_opset = any(opset.domain.strip().lower() not in _KNOWN_DOMAINS for opset in main.extra_opset or ())
     is_asked_to_continue = options["continue_on_error"] and not conversion.entry_point.startswith("from_")
     conversion.allows_left_ops = has_own_opset or is_asked_to_continue
-    conversion.functions = {g.graph_name: g for g in functions}
-    conversion.tf_ops = {node.name: node.type for g in (main, *functions) for node in g.get_nodes()}
+    conversion.functions = {g.graph_name: g for g in called}
+    conversion.tf_ops = {node.name: node.type for g in (main, *called) for node in g.get_nodes()}
     conversion.outputs = list(validity.expected_outputs(main, options))
     freezing.take_findings(main, options["initialized_tables"] or {})
     conversion.attach(main)
     try:
-        converted = stock(main, functions, *args, **kwargs)
+        converted = stock(main, called, *args, **kwargs)
     finally:  # after a fault the Graph may be broken, and tf2onnx may fail on it or on its way to the file
         if any(fault.op not in conversion.skipped for fault in conversion.faults):
             refuse([*conversion.faults, *validity.left_in(main)], conversion.skipped, conversion.blameless)
@@ -134,7 +148,6 @@ def map_nodes(stock: Callable[..., Any], g: Any, table: dict[str, Any], *args: A
     for graph in graphs_in_use(g):
         mapping.warn_of_left_divisions(graph)
         flag_lossy_casts(graph)
-        loops.summarize(graph)
     for graph in [graph for graph in graphs_in_use(g) if graph.parent_graph is None]:
         mapped, unmapped, raised = stock(graph, table, *args, **kwargs)
         errors += raised

@@ -35,7 +35,6 @@ def write(model: onnx.ModelProto, storage: Any, path: str | None) -> None:
     """First frees the Graphs. They are cycles, and Python times its collections by the count of objects alone."""
     tf_loader.clear_functions()
     current().functions.clear()
-    current().loop_bodies.clear()
     if (
         storage
         or sum(constants.bytes_of(x) for graph, _ in graphs_in(model.graph) for x in graph.initializer)

@@ -109,16 +109,20 @@ def _is_mergeable(g: Any, reader: Any, convolution: Any, permutation: list[int])
     return is_by_channel and not is_shared and (bool(sizes) or reader.type == "Mul")
 
 
-def write_only_bodies(stock: Callable[..., None], g: Any, *args: Any, **kwargs: Any) -> None:
-    """Each optimizer writes all nodes out as protobuf. The next needs that only to tell two loops or branches apart."""
-    if not current().is_optimizing or g.parent_graph is not None:
-        return stock(g, *args, **kwargs)
-    for node in g.get_nodes():
-        if node.get_body_graphs():
-            node.update_proto()
+def write_later(stock: Callable[..., None], g: Any, *args: Any, **kwargs: Any) -> None:
+    """Each optimizer writes all nodes out as protobuf, which none reads."""
+    if not current().is_optimizing:
+        stock(g, *args, **kwargs)
 
 
-def keep_order(stock: Callable[..., list[Any]], g: Any, *args: Any, **kwargs: Any) -> list[Any]:
-    """It lists the needed nodes in the order of their addresses, and so two exports of one model would differ."""
-    needed = set(stock(g, *args, **kwargs))
-    return list(dict.fromkeys(node for node in g.get_nodes() if node in needed))
+def needed_nodes(
+    stock: Callable[..., list[Any]], g: Any, outputs_name: Any, input_checker: Any = None, remove_unused_inputs: bool = True
+) -> list[Any]:
+    """It searches anew for each output, and lists the nodes by their addresses, so two exports of a model would differ."""
+    needed, pending = set(), [*outputs_name, *(() if remove_unused_inputs else g.input_names)]
+    while pending:
+        node = g.get_node_by_output_in_current_graph(pending.pop())
+        if node and node not in needed and not (input_checker and input_checker(node) is False):
+            needed.add(node)
+            pending += [*node.input, *(node.get_implicit_inputs() if node.name in g.contained_graphs else ())]
+    return [node for node in dict.fromkeys(g.get_nodes()) if node in needed]

@@ -7,12 +7,6 @@ from tf2onnx import tf_loader, tf_utils
 from ..corrections import guard
 
 
-def functions_if_called(stock: Callable[[Any], list[Any]], tf_graph: Any) -> list[Any]:
-    """It converts the whole graph once more, only to find the calls."""
-    kinds = {attribute.type for op in tf_graph.get_operations() for attribute in op.op_def.attr}
-    return stock(tf_graph) if kinds & {"func", "list(func)"} else []
-
-
 @guard()
 def _would_guess_a_rank(_: None, op: Any) -> bool:
     """It calls an input without a shape a scalar, and takes two operands that broadcast for being of one shape."""

@@ -95,3 +95,12 @@ refusal(
     problem="ONNX reverses sequences only along the first two axes",
     cure="transpose the batch and the time to the front",
 )
+
+
+@fix("Rank")
+def _as_size_of_shape(ctx: Any, node: Any, convert: Convert) -> None:
+    """TensorFlow has folded each rank that it knows."""
+    rank = ctx.make_node("Size", ctx.make_node("Shape", node.input).output).output
+    node.type = "Cast"
+    node.set_attr("to", TensorProto.INT32)
+    ctx.replace_inputs(node, list(rank))

@@ -12,7 +12,7 @@ from ..nodes import CALLS, add_mark
 
 _TF_BFLOAT16 = 14  # in TensorFlow's DataType
 # These compute nothing, and tf2onnx looks for them beside their readers.
-_UNROUNDED = ("Const", "Identity", "Placeholder", "TensorList", *CALLS)
+_UNROUNDED = ("Const", "Identity", "Placeholder", "TensorList", "Loop", *CALLS)
 
 
 class _Bfloat16(int):

@@ -13,7 +13,10 @@ from ..checks.faults import Fault
 from ..checks.validity import cure_for
 from ..conversion import current
 from ..corrections import model_pass
-from ..nodes import CALLS, is_function, source
+from ..flow import links, unused
+from ..flow.bodies import Loop, add_input, add_result, bodies_of, outermost
+from ..flow.nesting import set_apart
+from ..nodes import source
 from .complex_ops import FORMULAS, ONLY_COMPLEX, Parts, Steps, needs_dft
 
 _PART_TYPES = {TensorProto.COMPLEX64: TensorProto.FLOAT, TensorProto.COMPLEX128: TensorProto.DOUBLE}
@@ -23,9 +26,9 @@ _BY_PARTS = {
     *("Transpose", "Slice", "StridedSlice", "Split", "SplitV", "Unpack", "Pack", "Concat", "ConcatV2", "Tile"),
     *("Pad", "PadV2", "MirrorPad", "BroadcastTo", "ReverseV2", "Roll", "Gather", "GatherV2", "GatherNd", "Fill"),
     *("ZerosLike", "Select", "SelectV2", "Neg", "Add", "AddV2", "AddN", "Sub", "Sum", "Mean", "Cumsum", "ScatterNd"),
-    *("TensorScatterUpdate", "TensorScatterAdd", "UnsortedSegmentSum"),
+    *("TensorScatterUpdate", "TensorScatterAdd", "UnsortedSegmentSum", *links.OPS),
 }
-_KNOWN = {*_BY_PARTS, *CALLS, *FORMULAS, "Const", "Placeholder", "Shape", "ShapeN", "Size", "Rank"}
+_KNOWN = {*_BY_PARTS, *FORMULAS, "Loop", "If", "Const", "Placeholder", "Shape", "ShapeN", "Size", "Rank"}
 # What tf2onnx converts. It takes RFFT2D at open lengths without DFT.
 _STOCKS = {"RFFT", "RFFT2D", "FFT", "Cast", "ComplexAbs"}
 _AS_TWO = "pass the real and the imaginary part as two tensors"
@@ -33,46 +36,73 @@ _BY_HAND = "work on tf.math.real and tf.math.imag of it"
 
 
 def _complex_nodes(graphs: list[Any]) -> Iterator[list[Any]]:
-    """Those of each Graph, unless the user's handlers or tf2onnx's convert them."""
-    for g in graphs:
-        nodes = [x for x in g.get_nodes() if any(g.get_dtype(name) in _PART_TYPES for name in (*x.input, *x.output))]
-        kinds, faults = {x.type for x in nodes}, {fault.op for x in nodes for fault in _obstacles(g, x)}
-        if nodes and kinds.isdisjoint(current().users_ops) and not (kinds <= _STOCKS and faults == {"RFFT2D"}):
-            yield nodes
+    """All of a model's, unless the user's handlers or tf2onnx's convert them."""
+    nodes = [x for g in graphs for x in g.get_nodes() if _is_complex(x)]
+    kinds, faults = {x.type for x in nodes}, {fault.op for x in nodes for fault in _obstacles(x.graph, x)}
+    if nodes and kinds.isdisjoint(current().users_ops) and not (kinds <= _STOCKS and faults == {"RFFT2D"}):
+        yield nodes
+
+
+def _is_complex(node: Any) -> bool:
+    return any(node.graph.get_dtype(name) in _PART_TYPES for name in (*node.input, *node.output))
 
 
 @model_pass(*ONLY_COMPLEX, finds=_complex_nodes, least_opset=USUAL_LEAST_OPSET)
 def split(nodes: list[Any]) -> None:
-    """Splits all of a Graph's complex tensors, or none if there is an obstacle."""
-    ctx, conversion = nodes[0].graph, current()
-    if not (faults := [fault for node in nodes for fault in _obstacles(ctx, node)]):
-        return _split_all(ctx, nodes)
-    conversion.blameless |= {node.name for node in nodes} - {fault.node for fault in faults}
+    """Splits all complex tensors, or none if there is an obstacle."""
+    conversion, faults = current(), {fault: node for node in nodes for fault in _obstacles(node.graph, node)}
+    for main in () if faults else outermost(nodes):
+        set_apart(main, set())
+        _split_all(main, set(nodes), {})
+        unused.drop(main)
+    conversion.blameless |= {node.name for node in nodes if faults} - {fault.node for fault in faults}
     for fault in (fault for fault in faults if fault.op not in conversion.skipped and not conversion.allows_left_ops):
         conversion.faults.append(fault)
-        ctx.get_node_by_name(fault.node).skip_conversion = True  # so that its handler adds no second fault
+        faults[fault].graph.get_node_by_name(fault.node).skip_conversion = True  # so its handler adds no second fault
 
 
 def _obstacles(ctx: Any, node: Any) -> Iterator[Fault]:
     """Why this node keeps the Graph's tensors whole."""
     is_border = node.is_graph_input() or any(name in ctx.outputs for name in node.output)
-    if is_border and not is_function(ctx) and any(code in _PART_TYPES for code in node.output_dtypes):
+    if is_border and ctx.parent_graph is None and any(code in _PART_TYPES for code in node.output_dtypes):
         owner = source(node, 0) if node.type == "Identity" else node
         yield Fault(owner.type, owner.name, "no runtime takes or gives complex numbers", _AS_TWO)
-    elif node.type not in _KNOWN or (node.type == "Cast" and node.output_dtypes == [TensorProto.BOOL]):
+    elif (
+        node.type not in _KNOWN
+        or (node.type == "If" and not bodies_of(node))
+        or (node.type == "Cast" and node.output_dtypes == [TensorProto.BOOL])
+    ):
         yield Fault(node.type, node.name, "it has no ONNX form for complex numbers", cure_for(node.type, _BY_HAND))
     elif needs_dft(ctx, node) and ctx.opset < DFT_OPSET:
         problem = "its length is open or very large, which takes ONNX's DFT"
         yield Fault(node.type, node.name, problem, f"export with --opset {DFT_OPSET}")
 
 
-def _split_all(ctx: Any, nodes: list[Any]) -> None:
-    imaginary: dict[str, str] = {}
-    for node in nodes:
-        _split_node(ctx, node, imaginary)
-    ctx.inputs += [ctx.get_node_by_output(imaginary[name]) for name in ctx.input_names if name in imaginary]
-    ctx.outputs += [imaginary[name] for name in ctx.outputs if name in imaginary]
-    ctx.topological_sort(ctx.get_nodes())
+def _split_all(ctx: Any, nodes: set[Any], imaginary: dict[str, str]) -> None:
+    for node in list(ctx.get_nodes()):
+        if bodies_of(node):
+            _split_bodies(node, nodes, imaginary)
+        elif node in nodes and not node.is_graph_input():
+            _split_node(ctx, node, imaginary)
+
+
+def _split_bodies(node: Any, nodes: set[Any], imaginary: dict[str, str]) -> None:
+    ctx, bodies = node.graph, bodies_of(node)
+    variables = [x for x in Loop(node).variables if x.first in imaginary] if node.type == "Loop" else []
+    for x in variables:
+        bodies[0].set_dtype(x.current, ctx.get_dtype(x.first))
+        imaginary[x.current] = add_input(bodies[0], ctx.get_dtype(x.first), bodies[0].get_shape(x.current))
+    for body in bodies:
+        _split_all(body, nodes, imaginary)
+    for x in variables:
+        imaginary[x.last] = Loop(node).carry(*(imaginary[name] for name in x[:3]))
+    for x in (x for x in Loop(node).stacks if x.row in imaginary) if node.type == "Loop" else ():
+        imaginary[x.rows] = Loop(node).collect(imaginary[x.row])
+    for name, *values in list(zip(node.output, *(body.outputs for body in bodies))) if node.type == "If" else ():
+        if values[0] in imaginary:
+            imaginary[name] = add_result(node, [imaginary[value] for value in values], ctx.get_shape(name))
+    for name in (name for name in node.output if name in imaginary):
+        ctx.copy_dtype(imaginary[name], name)
 
 
 def _split_node(ctx: Any, node: Any, imaginary: dict[str, str]) -> None:
@@ -86,13 +116,6 @@ def _split_node(ctx: Any, node: Any, imaginary: dict[str, str]) -> None:
         node.type = "Identity"
         node.attr.clear()
         ctx.replace_inputs(node, [result.real])
-    elif node.type in CALLS:  # the imaginary parts go last, as in the functions that it calls
-        ctx.replace_inputs(node, [*node.input, *(imaginary[name] for name in node.input if name in imaginary)])
-        imaginary.update({name: f"{name}/imaginary" for name in results})
-        node.output = [*node.output, *map(imaginary.get, results)]
-        for name in results:
-            ctx.copy_dtype(name, imaginary[name])
-            ctx.copy_shape(name, imaginary[name])
     elif node.is_const():
         value = node.get_tensor_value(as_list=False)
         node.set_tensor_value(value.real.copy())

@@ -33,16 +33,9 @@ def stitch(op: Tape, context: NodeContext, *operands: Term) -> Term:
     return written_rows(op, context, concat(op, *rows), concat(op, *lists), sizes(op, 0))
 
 
-@recipe("WrittenRows", types=ANY_TYPE)  # no op of TensorFlow's: see handlers/arrays.py
-def written_rows(op: Tape, context: NodeContext, rows: Term, places: Term, size: Term, *early: Term) -> Term:
-    """At least `size` rows: at each place the last that was written there, or zeros.
-
-    `early` has a place and a row for each write before those.
-    """
-    if early:  # after no round at all, a Loop does not know the shape of a row
-        rows = reshape_exactly(op, rows, concat(op, op("Shape", places), op("Shape", early[1])))
-        rows = concat(op, *(op.along("Unsqueeze", row, 0) for row in early[1::2]), rows)
-        places = concat(op, *(reshape(op, op.cast(place, INT64), [1]) for place in early[::2]), places)
+@recipe("WrittenRows", types=ANY_TYPE)  # no op of TensorFlow's: see handlers/flow/stacking.py
+def written_rows(op: Tape, context: NodeContext, rows: Term, places: Term, size: Term) -> Term:
+    """At least `size` rows: at each place the last that was written there, or zeros."""
     ends = concat(op, op("Add", places, sizes(op, 1)), reshape(op, op.cast(size, INT64), [1]))
     nowhere = filled(op, reduce(op, "ReduceMax", ends, 0, keepdims=True), -1, INT64)
     last = op("ScatterElements", nowhere, places, count_up_to(op, size_of(op, places, 0)))  # which goes in order

@@ -1,0 +1,78 @@
+"""Reads the function of each loop and branch anew for each call, with shapes that hold for that call in every round."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Callable
+
+import tensorflow as tf
+from tensorflow.python.framework.function_def_to_graph import function_def_to_graph
+from tf2onnx import utils
+
+from ..nodes import BRANCHES, CASES, LOOPS
+
+_ROLES = ("body", "cond", "then_branch", "else_branch", "f")
+
+
+def names_of_functions(stock: Callable[..., Any], op: Any, name: str) -> Any:
+    """tf2onnx fails on an attribute that lists functions."""
+    return (
+        [function.name for function in stock(op, name)]
+        if (op.type in CASES and name == "branches")
+        else stock(op, name)
+    )
+
+
+def called_by(g: Any, library: Callable[[str], Any], read: Callable[[Any], Any]) -> Iterator[Any]:
+    """The Graphs of the functions that this one calls, each after those that it calls itself."""
+    for node in g.get_nodes():
+        roles = [role for role in _ROLES if role in node.attr and node.attr[role].s]
+        names = [
+            *map(node.get_attr_str, roles),
+            *(x.decode() for x in node.get_attr_value("branches", ()) if node.type in CASES),
+        ]
+        shapes = (
+            [_as_shape(g.get_shape(name)) for name in node.input[node.type in (*BRANCHES, *CASES) :]] if names else []
+        )
+        functions = []
+        for name in names:
+            traced = _traced(library(name), shapes)
+            if node.type in LOOPS and not functions:
+                declared = list(map(_as_shape, node.output_shapes))
+                while (wider := list(map(_covering, traced.inputs, traced.outputs, declared))) != [
+                    x.shape for x in traced.inputs
+                ]:
+                    traced = _traced(library(name), wider, is_exact=True)
+                shapes = [x.shape for x in traced.inputs]
+            functions.append(function := read(traced))
+            function.graph_name, function._is_subgraph = utils.make_name(name), True
+            yield from called_by(function, library, read)
+            yield function
+        for role, function in zip(roles, functions):
+            node.set_attr(role, function.graph_name)
+        if node.type in CASES:
+            node.set_attr("branches", [function.graph_name for function in functions])
+
+
+def _traced(definition: Any, shapes: list[Any], is_exact: bool = False) -> Any:
+    """A function's tf.Graph. Unless these shapes are exact, it also gets what was known of them when it was traced."""
+    own = type(definition)()
+    own.CopyFrom(definition)
+    shapes = [*shapes, *[tf.TensorShape(None)] * len(own.signature.input_arg)][: len(own.signature.input_arg)]
+    for position, argument in enumerate(own.signature.input_arg):
+        attributes = own.arg_attr[position].attr
+        known = [tf.TensorShape(x) for x in attributes["_output_shapes"].list.shape if not is_exact]
+        del attributes["_output_shapes"]
+        if known and argument.type != tf.resource.as_datatype_enum and known[0].is_compatible_with(shapes[position]):
+            shapes[position] = known[0].merge_with(shapes[position])
+    return function_def_to_graph(own, input_shapes=shapes)
+
+
+def _covering(before: Any, after: Any, declared: Any) -> Any:
+    """The shape that covers a loop's variable before and after a round. TensorFlow trusts the declared one too."""
+    following = after.shape.merge_with(declared) if after.shape.is_compatible_with(declared) else after.shape
+    return before.shape.most_specific_compatible_shape(following)
+
+
+def _as_shape(sizes: Any) -> Any:
+    return tf.TensorShape(sizes and [None if size < 0 else size for size in sizes])
