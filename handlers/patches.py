@@ -53,6 +53,7 @@ PATCHES = (
     _stage("tf_loader:", "from_graphdef", freezing.from_graph_def_file),
     _stage("tf_loader", "from_function", freezing.from_function),
     _stage("tf_loader", "from_trackable", freezing.from_trackable),
+    _stage("tf_loader", "convert_variables_to_constants", freezing.from_session),
     _stage("tf_loader", "tf_optimize", freezing.optimize),
     _stage("tfonnx", "clear_functions"),
     _stage("tfonnx", "graphs_from_tf", pipeline.read),

@@ -31,15 +31,14 @@ from .guards import reading, rewriters
 from .guards.optimizers import flag_lossy_casts, lossy_casts
 from .loading import folding, freezing, functions, weights
 from .nodes import graphs_in_use, is_function, nodes_of
-from .ops import draws
-from .passes import bfloat16, complex_parts, narrow_ranges, sign_bits, string_rows, workaround
+from .passes import bfloat16, complex_parts, narrow_ranges, noise, sign_bits, string_rows, workaround
 
 BEFORE_REWRITERS = (narrow_ranges.clip,)
 BEFORE_HANDLERS = (
     *(nesting.nest, arrays.prepare, bfloat16.round_results, complex_parts.split, arrays.lower),
     *(counting.leave_to_runtime, nesting.show_constants, sign_bits.mark),
 )
-AFTER_HANDLERS = (workaround.replace, string_rows.mark)
+AFTER_HANDLERS = (workaround.replace, string_rows.mark, noise.set_apart)
 _KNOWN_DOMAINS = ("", "ai.onnx.ml", "com.microsoft", "ai.onnx.contrib", NAME, NAME.replace("_", "-"))
 
 
@@ -180,7 +179,6 @@ def save(
         large = constants.large_in(g)
         index = finish(lambda: Index(graph, g.opset, fed, large), lossy_casts(g), g.is_target)
         refuse(validity.faults_in(index, g), conversion.skipped, conversion.blameless)
-        draws.set_apart(graph)
         saving.drop_source_folder(graph)
         if external_tensor_storage is not saving.LATER:
             constants.fill(graph, large, external_tensor_storage)

@@ -148,6 +148,24 @@ def _written_twice(x):
     return tf.TensorArray(x.dtype, 3).write(2, x).write(0, x[::-1]).stack()
 
 
+def _partly_written(x):
+    return tf.TensorArray(x.dtype, 3, element_shape=[1]).write(1, tf.reshape(tf.reshape(x, [-1])[-1:], [1])).stack()
+
+
+def _split_and_joined(x):
+    lengths = [1, 0, tf.shape(x)[0] - 1]
+    return tf.TensorArray(x.dtype, 3, infer_shape=False).split(x, lengths).write(1, x).concat()
+
+
+def _every_other_row(x):
+    def step(i, rows):
+        return i + 1, tf.cond(i % 2 == 0, lambda: rows.write(rows.size(), x[i]), lambda: rows)
+
+    return tf.while_loop(lambda i, _: i < tf.shape(x)[0], step, (0, tf.TensorArray(x.dtype, 0, dynamic_size=True)))[
+        1
+    ].stack()
+
+
 def _of_complex(name, function):
     return name, lambda x: tf.math.imag(function(tf.complex(x, x * x))), [_DATA]
 
@@ -211,7 +229,10 @@ EXAMPLES = [
     ("ResizeArea", lambda x: tf.image.resize(x, [1, 3], "area"), [_IMAGE]),
     ("WrittenRows", _written_backwards, [_DATA]),
     *map(_stitched, ["DynamicStitch", "ParallelDynamicStitch"]),
-    *((name, _written_twice, [_DATA]) for name in ("BlankList", "ListWrite")),
+    *((f"List{name}", _written_twice, [_DATA]) for name in ("Row", "Length", "Settled", "UsualNote", "Read")),
+    *((f"List{name}", _partly_written, [_DATA]) for name in ("Zeros", "Rows", "Joined")),
+    *((f"List{name}", _split_and_joined, [_DATA]) for name in ("Parts", "Concat")),
+    ("ListFitted", _every_other_row, [_DATA]),
     ("XlaDynamicSlice", lambda x, start: xla.dynamic_slice(x, start, [1, 2]), [_DATA, i32([9, -1])]),
     ("XlaDynamicUpdateSlice", xla.dynamic_update_slice, [_DATA, f32([[7], [8]]), i32([9, -1])]),
     ("Cumprod", lambda x: tf.math.cumprod(x, -1, reverse=True), [_IMAGE[0, ..., 0]]),

@@ -11,8 +11,8 @@ from ..._switch import SKIP
 _MAX_NODES = 3
 SEEDED = re.compile("^Stateless(.*Random|.*Normal|Multinomial|Shuffle)|^Rng")
 SAMPLING = (
-    "the model samples from a seed or a seed generator, whose numbers no ONNX runtime can draw",
-    "use training=False or a greedy sampler, feed the noise, or draw with tf.random.normal, uniform or categorical",
+    "the model samples from a seed that is fixed, fed or used twice, whose numbers no ONNX runtime can draw",
+    "feed the noise, give each draw its own seed from a generator, or draw with tf.random.normal, uniform or categorical",
 )
 
 

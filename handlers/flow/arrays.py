@@ -16,7 +16,7 @@ from ..checks.faults import Fault
 from ..conversion import current
 from ..corrections import model_pass
 from ..nodes import constant, nodes_of
-from . import chunks, counting, ragged, stacking, unused
+from . import chunks, counting, ragged, recurrent, stacking, unused
 from .bodies import (
     Loop,
     add,
@@ -96,6 +96,7 @@ def lower(nodes: list[Any]) -> None:
         stacking.collect_rows(
             main, {x for node in nodes_within(main, *MAKERS) for x in links.lists_from(node.output[0])}
         )
+        recurrent.fuse_grus(main)
         unused.drop(main)
         _Lowering(Links(main)).run(main)
         unused.drop(main)

@@ -10,7 +10,7 @@ from onnx import TensorProto
 from tf2onnx import utils
 
 
-def add(g: Any, op_type: str, inputs: Sequence[str], code: int, shape: Any, **attributes: Any) -> str:
+def add(g: Any, op_type: str, inputs: Sequence[str], code: int, shape: Any, /, **attributes: Any) -> str:
     """A new node of ONNX's, with a result of this type and shape."""
     return str(g.make_node(op_type, list(inputs), attributes, shapes=[shape], dtypes=[code]).output[0])
 
@@ -27,7 +27,7 @@ def add_input(g: Any, code: int, shape: Any) -> str:
     return add(g, "Placeholder", [], code, shape)
 
 
-def new_name(g: Any) -> str:
+def new_name() -> str:
     return f"{utils.make_name('result')}:0"
 
 
@@ -100,7 +100,7 @@ def add_result(branching: Any, values: Sequence[str], shape: Any) -> str:
     """A further result of an If, from one value for each branch."""
     for branch, value in zip(branches := bodies_of(branching), values):
         branch.outputs.append(as_output(branch, value))
-    name = new_name(branching.graph)
+    name = new_name()
     set_results(branching, results_of(branching) | {name: (branches[0].get_dtype(values[0]), shape)})
     return name
 
@@ -167,17 +167,17 @@ class Loop:
 
     def carry(self, first: str, current: str, following: str) -> str:
         """Adds a variable, and returns its last value."""
-        variable = Variable(first, current, as_output(self.body, following), new_name(self.graph))
+        variable = Variable(first, current, as_output(self.body, following), new_name())
         self.arrange([*self.variables, variable], self.stacks)
         return variable.last
 
     def collect(self, row: str) -> str:
-        stack = Stack(as_output(self.body, row), new_name(self.graph))
+        stack = Stack(as_output(self.body, row), new_name())
         self.arrange(self.variables, [*self.stacks, stack])
         return stack.rows
 
-    def replace(self, variable: Variable, last: str) -> None:
-        """Drops a variable. What follows the Loop gets this value in its place."""
-        code, shape = results_of(self.node)[variable.last]
-        self.arrange([x for x in self.variables if x != variable], self.stacks)
-        self.graph.make_node("Identity", [last], outputs=[variable.last], shapes=[shape], dtypes=[code])
+    def replace(self, dropped: Variable | Stack, value: str) -> None:
+        """What follows the Loop gets this value in place of one of its results."""
+        code, shape = results_of(self.node)[dropped[-1]]
+        self.arrange([x for x in self.variables if x != dropped], [x for x in self.stacks if x != dropped])
+        self.graph.make_node("Identity", [value], outputs=[dropped[-1]], shapes=[shape], dtypes=[code])

@@ -39,7 +39,7 @@ def split(loop: Loop, logs: list[Log]) -> list[Held]:
         "Loop", ["", add_constant(body, True)], outputs=[], infer_shape_dtype=False, branches={"body": loop.body}
     )
     inner = Loop(node)
-    inner.arrange([x._replace(first=first, last=new_name(body)) for x, first in zip(variables, currents)])
+    inner.arrange([x._replace(first=first, last=new_name()) for x, first in zip(variables, currents)])
     carried = [
         x._replace(current=y.first, following=as_output(body, y.last)) for x, y in zip(variables, inner.variables)
     ]

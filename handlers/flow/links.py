@@ -20,12 +20,13 @@ class Links:
 
     def __init__(self, main: Any) -> None:
         self.before, self.after = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
-        self.readers = defaultdict[str, list[Any]](list)
+        self.readers, self.copies = defaultdict[str, list[Any]](list), defaultdict[str, list[str]](list)
         self.makers: dict[str, Any] = {}
         for node in nodes_within(main):
             self.makers.update(dict.fromkeys(node.output, node))
             for name in node.input:
                 self.readers[name].append(node)
+                self.copies[name] += node.output * (node.type == "Identity")
             for earlier, later in _handed_on(node):
                 self.before[later].append(earlier)
                 self.after[earlier].append(later)
@@ -36,12 +37,12 @@ class Links:
 
     def uses(self, name: str) -> list[Any]:
         """The nodes that read this value or a copy of it."""
-        readers = self.readers[name]
-        return [use for x in readers for use in (self.uses(x.output[0]) if x.type == "Identity" else [x])]
+        return [x for copy in _reached(name, self.copies) for x in self.readers[copy] if x.type != "Identity"]
 
     def is_only_written(self, variable: Variable) -> bool:
         """Whether no round looks at a list's rows, or hands it to anything but the next round."""
-        chain = set(_reached(variable.following, self.before, variable.current))
+        states = _reached(variable.following, self.before, variable.current)
+        chain = {copy for name in states for copy in _reached(name, self.copies)}
         is_closed = all(self.before[name] and {*self.after[name]} <= {*chain, variable.last} for name in chain)
         readers = {node.type for name in chain for node in self.readers[name]}
         return is_closed and variable.current in chain and readers <= {"Identity", "Loop", LENGTH, *WRITES}

@@ -27,7 +27,7 @@ def drop(main: Any) -> None:
             loop = Loop(node)
             variables = [x for x in loop.variables if x.current in needed or x.last in needed]
             loop.arrange(variables, [x for x in loop.stacks if x.rows in needed])
-    for g in list(graphs_within(main)):
+    for g in graphs_within(main):
         g.reset_nodes([x for x in g.get_nodes() if x in g.inputs or not needed.isdisjoint(x.output)])
     for g in graphs_within(main):
         g.topological_sort(g.get_nodes())

@@ -116,7 +116,11 @@ def write_later(stock: Callable[..., None], g: Any, *args: Any, **kwargs: Any) -
 
 
 def needed_nodes(
-    stock: Callable[..., list[Any]], g: Any, outputs_name: Any, input_checker: Any = None, remove_unused_inputs: bool = True
+    stock: Callable[..., list[Any]],
+    g: Any,
+    outputs_name: Any,
+    input_checker: Any = None,
+    remove_unused_inputs: bool = True,
 ) -> list[Any]:
     """It searches anew for each output, and lists the nodes by their addresses, so two exports of a model would differ."""
     needed, pending = set(), [*outputs_name, *(() if remove_unused_inputs else g.input_names)]

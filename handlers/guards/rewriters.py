@@ -1,5 +1,6 @@
 """Guards on tf2onnx's rewriters, which fuse the nodes that match a pattern. A match that is stopped stays op by op."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any, Callable
 
@@ -10,6 +11,7 @@ from ..corrections import guard
 from ..nodes import constant
 from ..ops.draws import TF_OPS as DRAWS
 from ..ops.suiting import has_fixed_padding
+from . import cells
 
 _SEQUENCE_RANK = 3
 _OPEN_SHAPE_OPSET = 9  # before it, only a rewriter converts a draw of open shape
@@ -17,6 +19,8 @@ _OPEN_SHAPE_OPSET = 9  # before it, only a rewriter converts a draw of open shap
 
 def guarded(rewrite: Any) -> Any:
     name = getattr(rewrite, "__name__", "")
+    if name in cells.CONTEXTS:
+        return functools.wraps(rewrite)(functools.partial(cells.only_plain_loops, rewrite))
     if name not in _GUARDS or not rewrite.__module__.startswith("tf2onnx."):
         return rewrite
 

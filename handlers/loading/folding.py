@@ -59,18 +59,29 @@ def _fold(g: Any, node: Any, op: Any, arrays: dict[str, Any]) -> None:
         del arrays[name]
 
 
-def evaluated(node_def: Any, operands: list[Any], dtypes: list[Any]) -> list[Any] | None:
-    """The results of one node, or None if TensorFlow cannot compute them on their own."""
-    config, alone = tf.compat.v1.ConfigProto(device_count={"GPU": 0}), tf.compat.v1.NodeDef(name="node", op=node_def.op)
+def evaluated(node_def: Any, operands: list[Any], dtypes: list[Any], is_write: bool = False) -> list[Any] | None:
+    """The results of one node, or None if TensorFlow cannot compute them on their own.
+
+    A write's first operand is the variable's value, and its result that value afterwards.
+    """
+    v1, alone = tf.compat.v1, tf.compat.v1.NodeDef(name="node", op=node_def.op)
+    config = v1.ConfigProto(device_count={"GPU": 0})
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     for name in (name for name in node_def.attr if not name.startswith("_")):
         alone.attr[name].CopyFrom(node_def.attr[name])
     with tf.Graph().as_default() as sketch:
-        alone.input.extend(tf.compat.v1.placeholder(dtype).name for dtype in dtypes)
+        fed = [v1.placeholder(dtype, x.shape) for x, dtype in zip(operands, dtypes)]
+        alone.input.extend(x.name for x in fed)
+        if is_write:
+            variable = v1.Variable(fed[0], use_resource="Resource" in alone.op or "Variable" in alone.op)
+            alone.input[0], read = f"{variable.op.name}:0", tf.identity(variable)
     (graph_def := sketch.as_graph_def()).node.append(alone)
+    feeds = {x.name: operand for x, operand in zip(fed, operands)}
     try:
-        with tf.Graph().as_default(), tf.compat.v1.Session(config=config) as session:
+        with tf.Graph().as_default(), v1.Session(config=config) as session:
             (op,) = tf.import_graph_def(graph_def, name="", return_elements=["node"])
-            return list(map(np.asarray, session.run(op.outputs, dict(zip(alone.input, operands)))))
+            for step in (variable.initializer.name, op) if is_write else ():
+                session.run(step, feeds)
+            return list(map(np.asarray, session.run([read.name] if is_write else op.outputs, feeds)))
     except (tf.errors.OpError, ValueError):
         return None

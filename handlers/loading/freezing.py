@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import tempfile
+from collections import Counter
 from pathlib import Path
 from typing import Any, Callable
 
@@ -23,6 +24,7 @@ from . import state, variables, weights
 from .scopes import BRANCHES, CALLS, LOOPS, Scope
 
 _NOTE, _FINDINGS = f"{NAME}/findings", f"_{NAME}"  # a node for the faults, and an attribute of that and of each table
+_LOWER = "_lower_using_switch_merge"
 _KEEP_AS_CALL = ("_XlaMustCompile", "_noinline")  # Keras 2 sets these on a grouped convolution
 
 
@@ -33,12 +35,25 @@ def from_function(stock: Any, func: Any, input_names: list[str], output_names: l
     ]  # the caller goes on with this list
     graph_def = _inlined(weights.held_aside(func.graph.as_graph_def()), [x.name for x in (*func.inputs, *func.outputs)])
     main = Scope.of(graph_def)
-    faults = list(state.drop_writes(main, output_names))
-    variables.make_constants(main, func, captured)
+    _freeze(graph_def, main, output_names, variables.of_function(main, func, captured))
     _attach_tables(main, captured)
+    return tf_loader.tf_optimize(input_names, output_names, graph_def)
+
+
+def from_session(stock: Any, session: Any, graph_def: Any, kept: list[str]) -> Any:
+    """tf2onnx lists the outputs, then all variables, and then the inputs."""
+    listed = Counter(variable.op.name for variable in tf.compat.v1.global_variables())
+    kept = list(Counter(kept) - listed)
+    main = Scope.of(graph_def := tf.compat.v1.graph_util.extract_sub_graph(weights.held_aside(graph_def), kept))
+    _freeze(graph_def, main, kept, variables.of_session(main, session))
+    return graph_def if current().entry_point else weights.put_back(graph_def)
+
+
+def _freeze(graph_def: Any, main: Scope, outputs: list[str], constants: dict[str, Any]) -> None:
+    faults = list(state.settle(main, outputs, constants))
+    variables.make_constants(main, constants)
     if faults:
         graph_def.node.add(name=_NOTE, op="NoOp").attr[_FINDINGS].s = json.dumps(faults).encode()
-    return tf_loader.tf_optimize(input_names, output_names, graph_def)
 
 
 def from_trackable(
@@ -68,6 +83,8 @@ def from_graph_def_file(stock: Callable[..., Any], model_path: str, *args: Any, 
 def optimize(stock: Callable[..., Any], input_names: list[str], output_names: list[str], graph_def: Any) -> Any:
     """TensorFlow's optimizer. A script that calls it gets the weights back."""
     graph_def = weights.held_aside(graph_def)
+    if any(node.attr[_LOWER].b for _, node in Scope.each_once(graph_def) if _LOWER in node.attr):
+        graph_def = _with_whole_loops(weights.copy_of(graph_def))
     notes = [node for node in graph_def.node if node.name == _NOTE]
     if any(_is_compiled_call(None, node) for _, node in Scope.of(graph_def).walk() if node.op in CALLS):
         graph_def = _inlined(graph_def, [*input_names, *output_names])
@@ -101,10 +118,8 @@ def _inlined(graph_def: Any, kept: list[str]) -> Any:
     request.collection_def["train_op"].node_list.value.extend(kept)
     for function in request.graph_def.library.function:
         function.attr.pop("api_implements", None)  # or an LSTM of Keras 2 stays a call
-    for scope, node in Scope.of(request.graph_def).walk():
-        if node.op in (*LOOPS, *BRANCHES):
-            node.attr["_lower_using_switch_merge"].b = False
-        elif node.op in CALLS and _is_compiled_call(None, node):
+    for scope, node in Scope.of(_with_whole_loops(request.graph_def)).walk():
+        if node.op in CALLS and _is_compiled_call(None, node):
             for name in _KEEP_AS_CALL:
                 node.attr.pop(name, None)
                 scope.called[node.name][0].function.attr.pop(name, None)
@@ -113,6 +128,14 @@ def _inlined(graph_def: Any, kept: list[str]) -> Any:
     options.optimizers.append("function")
     options.min_graph_nodes, options.function_optimization = -1, options.AGGRESSIVE
     return tf_optimizer.OptimizeGraph(config, request)
+
+
+def _with_whole_loops(graph_def: Any) -> Any:
+    """Keeps TensorFlow's optimizer from taking loops and branches apart."""
+    for _, node in Scope.each_once(graph_def):
+        if node.op in (*LOOPS, *BRANCHES):
+            node.attr[_LOWER].b = False
+    return graph_def
 
 
 def _attach_tables(main: Scope, captured: dict[str, Any]) -> None:

@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 import functools
+import graphlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 LOOPS, BRANCHES = ("While", "StatelessWhile"), ("If", "StatelessIf", "Case", "StatelessCase")
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
-_FORWARDING = ("Identity", "Enter", "Exit", "Switch", "Merge", "NextIteration")  # each output is the first input
+_FORWARDING = (
+    "Identity",
+    "Enter",
+    "Exit",
+    "Switch",
+    "Merge",
+    "NextIteration",
+    "Assign",
+)  # each output is the first input
 
 
 class Source(NamedTuple):
@@ -25,6 +34,7 @@ class Scope:
         self.function, self.caller, self.entries = function, caller, nodes
         self.nodes = {node.name: node for node in nodes}
         self.arguments = [argument.name for argument in function.signature.input_arg] if function else []
+        self.results = [function.ret[result.name] for result in function.signature.output_arg] if function else []
         self._library = library
 
     @functools.cached_property
@@ -35,6 +45,19 @@ class Scope:
             node.name: [Scope(library, library[x].node_def, library[x], Source(self, node)) for x in functions_of(node)]
             for node in callers
         }
+
+    @functools.cached_property
+    def in_order(self) -> list[Any]:
+        """The nodes, each after those that it waits for. TensorFlow 1's loops are cut at their ends."""
+        edges = {x.name: map(node_of, x.input) for x in self.entries if x.op != "NextIteration"}
+        return [self.nodes[name] for name in graphlib.TopologicalSorter(edges).static_order() if name in self.nodes]
+
+    def passes_on(self, position: int) -> bool:
+        """Whether this function returns an argument as it is."""
+        result = self.results[position]
+        while result not in self.arguments and (node := self.nodes[node_of(result)]).op == "Identity":
+            result = node.input[0]
+        return bool(result == self.arguments[position])
 
     @classmethod
     def of(cls, graph_def: Any) -> Scope:

@@ -3,8 +3,10 @@
 In a GraphDef, each weight is then an ImmutableConst: it has a type and a shape, and names an array of the conversion.
 """
 
+from __future__ import annotations
+
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -24,21 +26,32 @@ def is_weight(dtype: Any, shape: list[int]) -> bool:
     return is_plain and math.prod(shape) > (_MOST_IN_SIGHT if len(shape) > 1 else _MOST_IN_A_VECTOR)
 
 
-def set_constant(scope: Scope, node: Any, value: Any) -> None:
-    """Makes a node the constant of an eager tensor. A weight is not copied."""
-    if is_weight(value.dtype, value.shape):
-        _hold(scope, node, np.asarray(value))
+class Constant(NamedTuple):
+    """A value, and its type in TensorFlow."""
+
+    array: Any
+    dtype: Any
+
+    @classmethod
+    def of(cls, tensor: Any) -> Constant:
+        """Of an array or an eager tensor, which is not copied."""
+        return cls(np.asarray(tensor), tf.as_dtype(tensor.dtype))
+
+
+def set_constant(scope: Scope, node: Any, value: Constant) -> None:
+    if is_weight(value.dtype, value.array.shape):
+        _hold(scope, node, value.array)
     else:
-        _write(scope, node, tf.make_tensor_proto(value.numpy(), value.dtype))
+        _write(scope, node, tf.make_tensor_proto(value.array, value.dtype))
 
 
 def held_aside(graph_def: Any) -> Any:
     """The graph without its weights. The given one, which may be the user's, is not changed."""
     if not _weights_in(graph_def):
         return graph_def
-    for scope, node in _weights_in(graph_def := _copy(graph_def)):
+    for scope, node in _weights_in(graph_def := copy_of(graph_def)):
         _hold(scope, node, tf.make_ndarray(node.attr["value"].tensor))
-    return _copy(graph_def)  # protobuf frees nothing before the whole message
+    return copy_of(graph_def)  # protobuf frees nothing before the whole message
 
 
 def without_weights(tf_graph: Any) -> Any:
@@ -53,12 +66,17 @@ def without_weights(tf_graph: Any) -> Any:
 
 def put_back(graph_def: Any, as_empty: bool = False) -> Any:
     """The graph with its weights, for whatever leaves the export."""
-    for scope, node in _held_in(graph_def := _copy(graph_def)):
+    for scope, node in _held_in(graph_def := copy_of(graph_def)):
         array = array_of(node.attr["memory_region_name"].s)
         _write(scope, node, tf.make_tensor_proto(array[:0], node.attr["dtype"].type))
         tensor = node.attr["value"].tensor
         tensor.tensor_shape.dim[0].size, tensor.tensor_content = len(array), b"" if as_empty else array.tobytes()
     return graph_def
+
+
+def array_in(constant: Any) -> Any:
+    held = array_of(constant.attr["memory_region_name"].s) if constant.op == HELD else None
+    return tf.make_ndarray(constant.attr["value"].tensor) if held is None else held
 
 
 def array_of(key: bytes) -> Any:
@@ -103,7 +121,7 @@ def _write(scope: Scope, node: Any, tensor: Any) -> None:
     scope.become(node, "Const", [], dtype=AttrValue(type=tensor.dtype), value=AttrValue(tensor=tensor))
 
 
-def _copy(graph_def: Any) -> Any:
+def copy_of(graph_def: Any) -> Any:
     copy = type(graph_def)()
     copy.CopyFrom(graph_def)
     return copy

@@ -3,34 +3,39 @@
 import hashlib
 from typing import Any
 
-import onnx
-from onnx import TensorProto, helper
+import numpy as np
+from onnx import TensorProto
 
-from ..._graph.files import graphs_in
 from ..corrections import Convert, fix
+from ..flow.bodies import add, add_constant, add_like
 from ..guards.optimizers import flag_if_lossy
 from ..nodes import added_by, constant
+from ..passes.bfloat16 import is_bfloat16
 
 TF_OPS = (
     *("RandomUniform", "RandomUniformInt", "RandomStandardNormal", "Multinomial", "RandomShuffle"),
     *("SampleDistortedBoundingBox", "SampleDistortedBoundingBoxV2"),
 )
-_ONNX_OPS = ("RandomUniform", "RandomUniformLike", "RandomNormal", "RandomNormalLike", "Multinomial")
+ONNX_OPS = ("RandomUniform", "RandomUniformLike", "RandomNormal", "RandomNormalLike", "Multinomial")
+DRAW = "tf2onnx_floordiv_draw"  # an attribute that keeps tf2onnx from merging two draws. It saves none of ours
 _SEED_BYTES = 3  # ONNX keeps a seed in a float32
 _FLOAT32_CHOICES = 2**16  # each still gets 256 of its 2**24 steps
-_SKIPPED_FOR_EACH = 2  # normal numbers come in pairs
 
 
 @fix(*TF_OPS)
 def _with_own_seed(ctx: Any, node: Any, convert: Convert) -> None:
     """Gives the node a seed that is made of both of TensorFlow's, or none if it has none."""
     seeds = [node.get_attr_value(name, 0) for name in ("seed", "seed2")]
-    for made in (x for x in (node, *added_by(ctx, convert)) if x.type in _ONNX_OPS):
-        made.set_attr("tf2onnx_floordiv_draw", node.name)  # tf2onnx merges equal nodes, and saves no attribute of ours
+    for made in (x for x in (node, *added_by(ctx, convert)) if x.type in ONNX_OPS):
+        made.set_attr(DRAW, node.name)
         made.attr.pop("seed", None)
-        if any(seeds):  # hashed: in ONNX Runtime, 0 and 1 give equal numbers, and 1 and 2 correlated ones
-            digest = hashlib.sha256(str(seeds).encode()).digest()
-            made.set_attr("seed", float(int.from_bytes(digest[:_SEED_BYTES], "big")))
+        if any(seeds):
+            made.set_attr("seed", seed_from(seeds))
+
+
+def seed_from(key: object) -> float:
+    """Hashed: in ONNX Runtime, 0 and 1 give equal numbers, and 1 and 2 correlated ones."""
+    return float(int.from_bytes(hashlib.sha256(str(key).encode()).digest()[:_SEED_BYTES], "big"))
 
 
 @fix("RandomUniformInt")
@@ -63,31 +68,20 @@ def _as_a_share(ctx: Any, node: Any, convert: Convert) -> None:
     convert()
 
 
-def set_apart(main: onnx.GraphProto) -> None:
-    """Keeps draws without a seed from repeating each other: ONNX Runtime seeds each by its place in its own graph."""
-    taken: set[int] = set()
-    for graph, _ in graphs_in(main):
-        place = position = 0
-        while position < len(graph.node):
-            node = graph.node[position]
-            if node.op_type in _ONNX_OPS and all(attribute.name != "seed" for attribute in node.attribute):
-                if place in taken:
-                    name = f"{node.output[0]}/spacer_{place}"
-                    spacer = helper.make_node("RandomUniform", [], [name], name, shape=[1], seed=1.0)
-                    graph.node.insert(position, spacer)
-                elif taken:
-                    _skip_ahead(graph, position, _SKIPPED_FOR_EACH * len(taken))
-                taken.add(place)
-            place += graph.node[position].op_type != "Constant"  # which it does not count
-            position += 1
+def _is_short(ctx: Any, node: Any) -> bool:
+    return is_bfloat16(node.output_dtypes[0]) or node.output_dtypes[0] == TensorProto.FLOAT16
 
 
-def _skip_ahead(graph: onnx.GraphProto, position: int, count: int) -> None:
-    """Has a draw of one number take a later one. Neighbouring seeds all begin with nearly the same number."""
-    node = graph.node[position]
-    shape: Any = next((attribute.ints for attribute in node.attribute if attribute.name == "shape"), [])
-    if set(shape) == {1}:
-        result, shape[0] = node.output[0], count + 1
-        node.output[0], last = f"{result}/several", f"{result}/last"
-        graph.initializer.append(helper.make_tensor(last, TensorProto.INT64, [1], [count]))
-        graph.node.insert(position + 1, helper.make_node("Gather", [node.output[0], last], [result], f"{result}/pick"))
+@fix("RandomUniform", "RandomStandardNormal", when=_is_short)
+def _in_float32(ctx: Any, node: Any, convert: Convert) -> None:
+    """Runtimes draw no short floats. A uniform one is rounded down to TensorFlow's grid, or it could reach 1."""
+    (name,), (code,), readers = node.output, node.output_dtypes, ctx.find_output_consumers(node.output[0])
+    node.set_attr("dtype", TensorProto.FLOAT)
+    ctx.set_dtype(name, TensorProto.FLOAT)
+    result = name
+    if node.type == "RandomUniform":
+        steps = add_constant(ctx, np.float32(2**7 if is_bfloat16(code) else 2**10))
+        floored = add_like(ctx, "Floor", [add_like(ctx, "Mul", [name, steps], name)], name)
+        result = add_like(ctx, "Div", [floored, steps], name)
+    ctx.replace_all_inputs(name, add(ctx, "Cast", [result], code, ctx.get_shape(name), to=int(code)), ops=readers)
+    convert()

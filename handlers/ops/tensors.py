@@ -8,6 +8,7 @@ from onnx import TensorProto
 from tf2onnx.graph_builder import GraphBuilder
 
 from ..corrections import Convert, fix, refusal
+from ..flow.bodies import add, add_constant, maker, number, origin
 from ..nodes import added_by, cast_input, cast_output, constant
 
 _PAD_INPUTS_OPSET = 11  # before it, Pad takes only floats
@@ -104,3 +105,26 @@ def _as_size_of_shape(ctx: Any, node: Any, convert: Convert) -> None:
     node.type = "Cast"
     node.set_attr("to", TensorProto.INT32)
     ctx.replace_inputs(node, list(rank))
+
+
+def _takes_all_axes(ctx: Any, node: Any) -> bool:
+    """Whether the axes are range(rank(x)), as TensorFlow lists them for an unknown rank. That is converted by now."""
+    axes = maker(ctx, node.input[1])
+    if axes.type not in ("Range", "ExactRange") or [number(ctx, x) for x in axes.input[::2]] != [0, 1]:
+        return False
+    steps = [maker(ctx, axes.input[1])]
+    while steps[-1].type in ("Cast", "Size"):
+        steps.append(maker(ctx, steps[-1].input[0]))
+    is_rank = [step.type for step in steps[-2:]] == ["Size", "Shape"]
+    return (
+        is_rank
+        and origin(ctx, steps[-1].input[0]) == origin(ctx, node.input[0])
+        and not node.get_attr_value("keep_dims")
+    )
+
+
+@fix("Sum", "Mean", "Max", "Min", "Prod", "All", "Any", when=_takes_all_axes)
+def _as_a_vector(ctx: Any, node: Any, convert: Convert) -> None:
+    flat = add(ctx, "Reshape", [node.input[0], add_constant(ctx, [-1])], ctx.get_dtype(node.input[0]), [-1])
+    ctx.replace_inputs(node, [flat, add_constant(ctx, np.int32([0]))])
+    convert()

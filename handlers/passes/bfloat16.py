@@ -19,6 +19,10 @@ class _Bfloat16(int):
     """The code of a bfloat16 tensor. It equals float32's."""
 
 
+def is_bfloat16(code: int) -> bool:
+    return isinstance(code, _Bfloat16)
+
+
 def map_type(stock: Callable[[Any], Any], dtype: Any) -> Any:
     code = stock(dtype)
     return _Bfloat16(TensorProto.FLOAT) if code == TensorProto.FLOAT16 and dtype == _TF_BFLOAT16 and _is_on() else code
@@ -31,14 +35,14 @@ def read_constant(stock: Callable[[Any], Any], tensor: Any) -> Any:
 
 def _unrounded(graphs: list[Any]) -> Iterator[list[Any]]:
     for node in [node for g in graphs for node in g.get_nodes() if not node.type.startswith(_UNROUNDED)]:
-        if not node.need_skip() and any(isinstance(code, _Bfloat16) for code in node.output_dtypes):
+        if not node.need_skip() and any(map(is_bfloat16, node.output_dtypes)):
             yield [node]
 
 
 @model_pass(finds=_unrounded, named="Cast")
 def round_results(nodes: list[Any]) -> None:
     (node,), ctx = nodes, nodes[0].graph
-    for name in (name for name in node.output if isinstance(ctx.get_dtype(name), _Bfloat16)):
+    for name in (name for name in node.output if is_bfloat16(ctx.get_dtype(name))):
         readers = ctx.find_output_consumers(name)
         rounded = add_mark(ctx, "ExactBfloat16", node, [name], ctx.get_shape(name))
         ctx.replace_all_inputs(name, rounded.output[0], ops=readers)

@@ -9,6 +9,7 @@ from child import first_runs, in_child, run, run_each
 from helpers import export, frozen
 
 import tf2onnx_floordiv
+from tf2onnx_floordiv._graph.files import graphs_in
 
 SIZE = 4000
 RAMP = np.arange(SIZE, dtype=np.float32)
@@ -32,9 +33,12 @@ PLACES = {
 SEEDS = [(None, [None] * 3), (0, [None] * 3), (42, [None] * 3), (None, [1, 2, 1]), (3, [0, 1, 2])]
 
 
-def seeds_in(graph):
-    attributes = [attribute for node in graph.node if "spacer" not in node.name for attribute in node.attribute]
-    return [x.f for x in attributes if x.name == "seed"] + [seed for x in attributes for seed in seeds_in(x.g)]
+def seeded(main):
+    """For each draw, whether it has a seed."""
+    draws = (
+        node for graph, _ in graphs_in(main) for node in graph.node if node.op_type.startswith(("Random", "Multi"))
+    )
+    return [any(attribute.name == "seed" for attribute in node.attribute) for node in draws]
 
 
 @pytest.mark.parametrize(
@@ -58,7 +62,7 @@ def test_draws_are_correlated_only_where_tensorflows_are(place, global_seed, see
     tf.random.set_seed(global_seed)
     model = export(function, RAMP)
     onnx.checker.check_model(model, full_check=True)
-    assert bool(seeds_in(model.graph)) == (global_seed is not None or any(seeds))
+    assert all(seeded(model.graph)) == (global_seed is not None or any(seeds))
     actual, expected = (
         np.reshape(x, (len(DRAWS), len(seeds), SIZE))
         for x in (run(model, [RAMP]), tf.function(function, autograph=False)(RAMP))
@@ -69,17 +73,47 @@ def test_draws_are_correlated_only_where_tensorflows_are(place, global_seed, see
         np.testing.assert_allclose(ours.std(1), theirs.std(1), rtol=0.15, err_msg=name)
 
 
-@pytest.mark.parametrize("opset", [7, 15])
-def test_single_numbers_are_independent_in_the_first_run(opset):
+@pytest.mark.parametrize(("place", "opset"), [("graph", 7), ("graph", 15), ("branch", 15)])
+def test_draws_are_independent_in_the_first_run(place, opset):
     def function(x):
-        return tf.stack([draw([]) for draw in (tf.random.uniform, tf.random.normal) for _ in range(4)]) + tf.reduce_min(
-            x
-        )
+        draws = [
+            lambda: tf.random.uniform([2]),
+            lambda: tf.random.normal([2]),
+            lambda: tf.reshape(tf.random.uniform([]), [1]),
+        ]
+        if opset > 7:
+            draws += [
+                lambda: tf.random.uniform(tf.shape(x[:2]), 0, 100, tf.int32),
+                lambda: DRAWS["categorical"](x, None)[:2],
+            ]
+        placed = (PLACES[place](lambda draw=draw: tf.cast(draw(), x.dtype), x) for draw in draws * 3)
+        return tf.concat(list(placed), 0) + tf.reduce_min(x)
 
-    model = export(function, RAMP, opset=opset)
+    model = export(function, RAMP[:9], opset=opset)
     onnx.checker.check_model(model, full_check=True)
-    numbers = in_child(first_runs, model.SerializeToString(), {"a": RAMP}, 400)
-    np.testing.assert_allclose(np.corrcoef(np.transpose(numbers)), np.eye(8), atol=0.25)
+    numbers = np.transpose(in_child(first_runs, model.SerializeToString(), {"a": RAMP[:9]}, 400))
+    np.testing.assert_allclose(np.corrcoef(numbers), np.eye(len(numbers)), atol=0.25)
+
+
+def test_the_nodes_grow_with_the_number_of_draws():
+    def count(branches):
+        model = export(lambda x: [PLACES["branch"](lambda: tf.random.uniform([1]), x) for _ in range(branches)], RAMP)
+        return str(model.graph).count("op_type")
+
+    assert count(24) - count(16) == count(16) - count(8)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float64"])
+def test_draws_stay_in_their_range_in_each_type(dtype):
+    def function(x):
+        return [
+            tf.cast(draw(tf.shape(x) * 9, dtype=dtype), tf.float64)
+            for draw in [tf.random.uniform, tf.random.normal] * 2
+        ]
+
+    drawn = np.array(run(export(function, RAMP), [RAMP]))
+    assert drawn[::2].min() >= 0 and drawn[::2].max() < 1
+    np.testing.assert_allclose(np.cov(drawn), np.diag([1 / 12, 1] * 2), atol=0.03)
 
 
 @pytest.mark.parametrize("opset", [9, 15])

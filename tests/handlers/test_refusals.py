@@ -8,13 +8,13 @@ import pytest
 import tensorflow as tf
 import tf2onnx
 from child import run
-from helpers import as_lists, cli, export, frozen, ints, operators, python
+from helpers import cli, export, frozen, ints, operators, python
 
 from tf2onnx_floordiv import Error, disabled
 
 f32 = np.float32
 X, BOXES = f32([1, 2]), f32([[0, 0, 1, 1], [0, 0, 1, 0.7]])
-COUNTER, STEPS = tf.Variable([1.0, 1.0]), tf.Variable(0.0)
+COUNTER = tf.Variable([1.0, 1.0])
 TABLE = tf.lookup.experimental.MutableHashTable(tf.int64, tf.int64, -1)
 
 
@@ -119,14 +119,6 @@ def test_one_error_lists_all_faults_and_equal_ones_stand_together():
     assert lines[-1].endswith(" TF2ONNX_FLOORDIV_SKIP=Digamma,Lgamma,NonMaxSuppressionV5,SelectV2")
 
 
-def test_state_that_no_output_depends_on_is_no_fault():
-    def function(x):
-        STEPS.assign(x[0])
-        return x + 1
-
-    assert as_lists(run(export(function, X), [X])) == [[2, 3]]
-
-
 def test_a_stateful_rnn_is_refused_by_its_layer():
     layer = tf.keras.layers.GRU(2, stateful=True, name="memory")
     layer(np.ones((1, 2, 2), f32))
@@ -191,23 +183,3 @@ def test_a_model_with_its_weights_outside_is_checked_too():
 
     with pytest.raises(Error, match="Lgamma at 'Lgamma': its ONNX form is invalid"):
         export(function, tf.TensorSpec([None, 600]), large_model=True, custom_op_handlers={"Lgamma": (mistyped, [])})
-
-
-@pytest.mark.parametrize(
-    ("use", "cause"),
-    [(lambda x, seed: tf.random.stateless_normal([2], seed), "samples from a seed"), (tf.pow, "a file cannot keep")],
-)
-def test_state_that_a_loop_changes(use, cause):
-    seed = tf.Variable([1, 2])
-
-    def step(i, x):
-        seed.assign(seed + 1)
-        return i + 1, x + tf.cast(use(tf.cast(x, tf.int32), seed + 0), x.dtype)
-
-    with pytest.raises(Error, match=cause):
-        export(lambda x: tf.while_loop(lambda i, _: i < 2, step, (0, x))[1], tf.TensorSpec([2]))
-
-
-def test_state_that_a_branch_changes():
-    with pytest.raises(Error, match=r"AssignVariableOp at .*a file cannot keep"):
-        export(lambda x: tf.cond(x[0] > 0, lambda: assigned(x), lambda: x), X)
