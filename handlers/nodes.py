@@ -44,7 +44,7 @@ def cast_output(ctx: Any, node: Any, code: int) -> None:
 def add_mark(
     ctx: Any, mark: str, owner: Any, inputs: list[str], shape: Any, count: int = 1, codes: Any = None, **attributes: Any
 ) -> Any:
-    """A new step of `owner` that has a recipe. Unless `codes` are given, its results have the type of its first input."""
+    """A new step of `owner` that has a recipe. Unless `codes` are given, its results have its first input's type."""
     operands = list(map(ctx.get_dtype, inputs))
     codes = codes or operands[:1] * count
     attributes |= {x.name: x for x in describing(operands, codes, list(map(ctx.get_shape, inputs)))}

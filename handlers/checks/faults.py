@@ -12,7 +12,7 @@ _MAX_NODES = 3
 SEEDED = re.compile("^Stateless(.*Random|.*Normal|Multinomial|Shuffle)|^Rng")
 SAMPLING = (
     "the model samples from a seed that is fixed, fed or used twice, whose numbers no ONNX runtime can draw",
-    "feed the noise, give each draw its own seed from a generator, or draw with tf.random.normal, uniform or categorical",
+    "feed the noise, give each draw a new seed from a generator, or draw with tf.random.normal or uniform",
 )
 
 

@@ -1,1 +1,1 @@
-"""Loops, branches and TensorArrays. They take ONNX's structure first, while the nodes in them are still TensorFlow's."""
+"""Loops, branches and TensorArrays. They take ONNX's structure first, while their nodes are still TensorFlow's."""

@@ -168,7 +168,7 @@ class _Lowering:
             if given.is_empty:
                 logs[x.last] = chunks.Log(first, following, loop.carry(first.length, given.length, following.length))
             else:
-                cells, notes, length = map(loop.carry, first[:3], given, following)
+                cells, notes, length = map(loop.carry, first.tensors, given.tensors, following.tensors)
                 self.held[x.last] = Held(cells, notes, length, is_log=first.is_log)
         if logs:
             tables = Tables(loop.graph, loop.node)
@@ -228,7 +228,7 @@ def _rows(tables: Tables, node: Any, held: Held, *places: str) -> str:
     result, shape = (node.output_dtypes[-1], node.output_shapes[-1]), _row_shape(node)
     if held.whole:
         return add(tables.g, "Gather", [held.whole, *places], *result) if places else held.whole
-    note = _usual_note(tables, held) if shape is None else add_constant(tables.g, np.int64([1, len(shape), *shape]))
+    note = _usual_note(tables, held) if shape is None else add_constant(tables.g, [1, len(shape), *shape])
     return tables.mark("Read", [*held[:2], note, *places], result, is_sure=int(shape is not None))[0]
 
 

@@ -19,8 +19,9 @@ def add_like(g: Any, op_type: str, inputs: Sequence[str], like: str) -> str:
     return add(g, op_type, inputs, g.get_dtype(like), g.get_shape(like))
 
 
-def add_constant(g: Any, value: Any) -> str:
-    return str(g.make_const(utils.make_name("const"), np.asarray(value)).output[0])
+def add_constant(g: Any, value: Any, dtype: Any = None) -> str:
+    array = np.asarray(value, dtype or (np.int64 if type(value) in (int, list) else None))
+    return str(g.make_const(utils.make_name("const"), array).output[0])
 
 
 def add_input(g: Any, code: int, shape: Any) -> str:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import functools
 from typing import Any, NamedTuple
 
-import numpy as np
 from onnx import TensorProto
 from tf2onnx import utils
 
@@ -63,14 +62,14 @@ def _keep(outer: Loop, inner: Loop, log: Log) -> tuple[Held, str]:
     # The last round may not have fitted, so it comes again whole.
     last = [
         inner.carry(x, add_input(inner.body, *_described(body, x)), y)
-        for x, y in zip((room, *so_far), (needed, *log.written))
+        for x, y in zip((room, *so_far), (needed, *log.written.tensors))
     ]
     collected = [
         add(body, "Flatten", [inner.collect(table)], code, [-1, -1], axis=2) for table, code in zip(fitted, codes)
     ]
     joined = Tables(body, inner.node).pair("Joined", *so_far, *collected, *last[1:])
-    outer.carry(add_constant(g, np.int64([1, 1, 2])), room, last[0])
-    cells, notes = map(outer.carry, log.first, so_far, joined)
+    outer.carry(add_constant(g, [1, 1, 2]), room, last[0])
+    cells, notes = map(outer.carry, log.first.tensors, so_far, joined)
     return Held(cells, notes, log.length, is_log=log.first.is_log), fits
 
 

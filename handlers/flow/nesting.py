@@ -97,7 +97,7 @@ class _Nesting:
                 body.set_shape(variable.current, results[variable.last][1])
 
     def _choice(self, g: Any, call: Any, name: str, cases: range, results: dict[str, Any]) -> None:
-        """Halves the cases, so that the Ifs are nested no deeper than protobuf allows. Any other index takes the last."""
+        """Halves the cases, since protobuf limits how deep Ifs are nested. Any other index takes the last."""
         functions, branches = [x.decode() for x in call.get_attr_value("branches")], []
         middle = max(len(cases) // 2, 1)
         for half in (cases[:middle], cases[middle:] or cases):

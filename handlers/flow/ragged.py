@@ -32,7 +32,7 @@ def _read(unpack: Any, read: Any) -> None:
     ):
         (splits, values), code = packed.input, g.get_dtype(packed.input[0])
         places = (
-            add(g, "Add", [read.input[1], add_constant(g, np.int32([x]))], TensorProto.INT32, [1]) for x in (0, 1)
+            add(g, "Add", [read.input[1], add_constant(g, [x], np.int32)], TensorProto.INT32, [1]) for x in (0, 1)
         )
         ends = [add(g, "Gather", [splits, place], code, [1]) for place in places]
         forward(g, unpack, add(g, "Slice", [values, *ends], *results_of(unpack)[unpack.output[0]]))
@@ -57,6 +57,6 @@ def _join(unpack: Any, stack: Any, links: Links) -> None:
     told = add_constant(g, np.int32(-1 if shape is None else shape))
     outputs, described = [values, f"{splits}/lengths"], {"shapes": [shape, [-1]], "dtypes": [code, INT64]}
     _, lengths = g.make_node(CONCAT, [stack.input[0], told], outputs=outputs, **described).output
-    padded = add(g, "Concat", [add_constant(g, np.int64([0])), lengths], INT64, [-1], axis=0)
+    padded = add(g, "Concat", [add_constant(g, [0]), lengths], INT64, [-1], axis=0)
     sums = add(g, "CumSum", [padded, add_constant(g, np.int64(0))], INT64, [-1])
     g.make_node("Cast", [sums], {"to": split_code}, outputs=[splits], shapes=[[-1]], dtypes=[split_code])

@@ -59,7 +59,7 @@ def _fuse(loop: Loop, state: Any, match: Any, resets_after: int) -> None:
     of_x, of_h = ([_affine(body, match.get_tensor(f"{side}_{gate}")) for gate in "zrh"] for side in "xh")
     if None in (*of_x, *of_h) or state not in loop.variables:
         return
-    sources, matrices = zip(*of_x, *of_h)  # type: ignore[call-overload]
+    sources, matrices = zip(*of_x, *of_h)
     read, units = maker(body, sources[0]), matrices[0].shape[1]
     states = {origin(body, match.get_tensor(name) or state.current) for name in ("state", "reset_state")}
     if not (

@@ -11,7 +11,7 @@ from ..nodes import add_mark
 from .bodies import add_constant
 
 INT64 = TensorProto.INT64
-SHAPES = [-1, -1], [-1, -1], []  # of the three tensors that stand for a list
+SHAPES: Any = [-1, -1], [-1, -1], []  # of the three tensors that stand for a list
 
 
 class Held(NamedTuple):
@@ -23,6 +23,10 @@ class Held(NamedTuple):
     whole: str = ""  # the stack of its rows, if that is at hand
     is_log: bool = False  # its tables hold only the writes of this round of a Loop, in their order
     is_empty: bool = False  # they have no rows
+
+    @property
+    def tensors(self) -> tuple[str, str, str]:
+        return self.cells, self.notes, self.length
 
 
 class Tables:
@@ -43,8 +47,8 @@ class Tables:
         return self.mark(name, list(inputs), *zip((self.g.get_dtype(inputs[0]), INT64), SHAPES))
 
     def empty(self, code: int, length: str, is_log: bool = False) -> Held:
-        tables = np.zeros((0, 1), helper.tensor_dtype_to_np_dtype(code)), np.zeros((0, 2), np.int64)
-        return Held(*(add_constant(self.g, table) for table in tables), length, is_log=is_log, is_empty=True)  # type: ignore[call-arg, arg-type, misc]
+        cells = add_constant(self.g, np.zeros((0, 1), helper.tensor_dtype_to_np_dtype(code)))
+        return Held(cells, add_constant(self.g, np.zeros((0, 2), np.int64)), length, is_log=is_log, is_empty=True)
 
     def joined(self, held: Held, cells: str, notes: str) -> Held:
         """The list after these writes, which are not yet in their places."""
@@ -56,5 +60,5 @@ class Tables:
     def settled(self, held: Held) -> Held:
         if held.is_log:
             return held
-        cells, notes = self.pair("Settled", *held[:3])
+        cells, notes = self.pair("Settled", *held.tensors)
         return Held(cells, notes, held.length)

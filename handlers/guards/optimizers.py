@@ -122,7 +122,7 @@ def needed_nodes(
     input_checker: Any = None,
     remove_unused_inputs: bool = True,
 ) -> list[Any]:
-    """It searches anew for each output, and lists the nodes by their addresses, so two exports of a model would differ."""
+    """It searches anew for each output, and lists the nodes by their addresses, so two exports would differ."""
     needed, pending = set(), [*outputs_name, *(() if remove_unused_inputs else g.input_names)]
     while pending:
         node = g.get_node_by_output_in_current_graph(pending.pop())

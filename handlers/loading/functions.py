@@ -34,7 +34,7 @@ def called_by(g: Any, library: Callable[[str], Any], read: Callable[[Any], Any])
         shapes = (
             [_as_shape(g.get_shape(name)) for name in node.input[node.type in (*BRANCHES, *CASES) :]] if names else []
         )
-        functions = []
+        functions: list[Any] = []
         for name in names:
             traced = _traced(library(name), shapes)
             if node.type in LOOPS and not functions:

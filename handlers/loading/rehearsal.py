@@ -128,7 +128,7 @@ class Rehearsal:
             old, self._writes = self._state.get(name, Unknown.FED), self._writes + 1
             is_whole = node.op in ("Assign", "AssignVariableOp")
             if node.op in ADVANCES or node.op.startswith((*_OPTIMIZERS, "LookupTable")):
-                new = Unknown.CHANGING if node.op in ADVANCES else Unknown.FED
+                new: Any = Unknown.CHANGING if node.op in ADVANCES else Unknown.FED
             elif not (new := _unknown(given[1:] if is_whole else [old, *given[1:]])):
                 operands = [value(name) for value in given[1:]]
                 new = _unknown(operands) or (operands[0] if is_whole else _written(node, old, operands))

@@ -36,7 +36,7 @@ class _Seed(NamedTuple):
 
 def draw_afresh(main: Scope, rehearsal: Rehearsal) -> None:
     """Draws that share a seed repeat each other, so they stay, and are refused."""
-    seed_of = functools.cache(lambda scope, tensor: _seed(scope, tensor, rehearsal, seed_of))  # type: ignore[has-type]
+    seed_of = functools.cache(lambda scope, tensor: _seed(scope, tensor, rehearsal, seed_of))
     seeds = defaultdict[int, list[_Seed]](list)
     draws = [(scope, node) for scope, node in main.walk() if node.op.removesuffix("V2") in _UNSEEDED]
     for scope, node in draws:
@@ -57,7 +57,7 @@ def _seed_positions(draw: Any) -> slice:
 def _seed(scope: Scope, tensor: str, rehearsal: Rehearsal, seed_of: Any) -> _Seed:
     if scope.caller and tensor in scope.arguments:  # what comes from before a loop is the same in each round
         is_loop = scope.caller.node.op in LOOPS
-        return _Seed((scope, tensor), False) if is_loop else seed_of(scope.caller.scope, scope.operand(tensor))  # type: ignore[no-any-return]
+        return _Seed((scope, tensor), False) if is_loop else seed_of(scope.caller.scope, scope.operand(tensor))
     node = scope.nodes[node_of(tensor)]
     if node.op in ("ReadVariableOp", ADVANCES[0]) and (versions := rehearsal.versions[scope, node.name]):
         variable = scope.origin(node.input[0]).name

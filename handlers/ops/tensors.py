@@ -126,5 +126,5 @@ def _takes_all_axes(ctx: Any, node: Any) -> bool:
 @fix("Sum", "Mean", "Max", "Min", "Prod", "All", "Any", when=_takes_all_axes)
 def _as_a_vector(ctx: Any, node: Any, convert: Convert) -> None:
     flat = add(ctx, "Reshape", [node.input[0], add_constant(ctx, [-1])], ctx.get_dtype(node.input[0]), [-1])
-    ctx.replace_inputs(node, [flat, add_constant(ctx, np.int32([0]))])
+    ctx.replace_inputs(node, [flat, add_constant(ctx, [0], np.int32)])
     convert()

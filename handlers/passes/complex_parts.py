@@ -96,8 +96,8 @@ def _split_bodies(node: Any, nodes: set[Any], imaginary: dict[str, str]) -> None
         _split_all(body, nodes, imaginary)
     for x in variables:
         imaginary[x.last] = Loop(node).carry(*(imaginary[name] for name in x[:3]))
-    for x in (x for x in Loop(node).stacks if x.row in imaginary) if node.type == "Loop" else ():
-        imaginary[x.rows] = Loop(node).collect(imaginary[x.row])
+    for row, rows in (stack for stack in Loop(node).stacks if stack.row in imaginary) if node.type == "Loop" else ():
+        imaginary[rows] = Loop(node).collect(imaginary[row])
     for name, *values in list(zip(node.output, *(body.outputs for body in bodies))) if node.type == "If" else ():
         if values[0] in imaginary:
             imaginary[name] = add_result(node, [imaginary[value] for value in values], ctx.get_shape(name))

@@ -1,8 +1,8 @@
 """Makes the draws without a seed independent of each other.
 
-ONNX Runtime seeds each by its place in its own graph. So two in different bodies repeat each other, and neighbours begin
-with nearly the same number. Each is therefore made of u = frac(prime * a + b), with a prime and a seed for b of its own:
-a differs between processes, and b between draws.
+ONNX Runtime seeds each by its place in its own graph. So two in different bodies repeat each other, and neighbours
+begin with nearly the same number. Each is therefore made of u = frac(prime * a + b), where a and b are uniform, with a
+prime and a seed for b of its own: a differs between processes, and b between draws.
 """
 
 from __future__ import annotations

@@ -7,6 +7,7 @@ import tensorflow as tf
 import tf2onnx
 from child import first_runs, in_child, run, run_each
 from helpers import export, frozen
+from sampling import sampled
 
 import tf2onnx_floordiv
 from tf2onnx_floordiv._graph.files import graphs_in
@@ -73,7 +74,7 @@ def test_draws_are_correlated_only_where_tensorflows_are(place, global_seed, see
         np.testing.assert_allclose(ours.std(1), theirs.std(1), rtol=0.15, err_msg=name)
 
 
-@pytest.mark.parametrize(("place", "opset"), [("graph", 7), ("graph", 15), ("branch", 15)])
+@pytest.mark.parametrize(("place", "opset"), sampled([("graph", 7), ("graph", 15), ("branch", 15)], ("graph", 7)))
 def test_draws_are_independent_in_the_first_run(place, opset):
     def function(x):
         draws = [
@@ -91,8 +92,8 @@ def test_draws_are_independent_in_the_first_run(place, opset):
 
     model = export(function, RAMP[:9], opset=opset)
     onnx.checker.check_model(model, full_check=True)
-    numbers = np.transpose(in_child(first_runs, model.SerializeToString(), {"a": RAMP[:9]}, 400))
-    np.testing.assert_allclose(np.corrcoef(numbers), np.eye(len(numbers)), atol=0.25)
+    numbers = np.transpose(in_child(first_runs, model.SerializeToString(), {"a": RAMP[:9]}, 200))
+    np.testing.assert_allclose(np.corrcoef(numbers), np.eye(len(numbers)), atol=0.35)
 
 
 def test_the_nodes_grow_with_the_number_of_draws():

@@ -6,7 +6,7 @@ import onnx
 import pytest
 import tensorflow as tf
 import tf2onnx
-from child import run
+from child import run, run_each
 from helpers import python
 
 from tf2onnx_floordiv import Error, verify
@@ -118,11 +118,10 @@ def test_augmentation_is_off_as_in_predict(way, tmp_path):
         lambda x: layers.Lambda(lambda x: x + keras.random.normal([3]), output_shape=lambda shape: shape)(x),
     ],
 )
-def test_sampling_is_refused_with_that_cause(sample, tmp_path):
+def test_sampling_gives_fresh_noise(sample, tmp_path):
     x = keras.Input(SPEC.shape[1:])
-    with pytest.raises(Error, match="samples from a seed") as refusal:
-        through_export(keras.Model(x, sample(x)), tmp_path)
-    assert "a file cannot keep" not in str(refusal.value)
+    first, second = run_each(through_export(keras.Model(x, sample(x)), tmp_path), [[IMAGES]] * 2)
+    assert not np.array_equal(first, second)
 
 
 def test_upsampling_in_mixed_precision(tmp_path):

@@ -15,7 +15,7 @@ from sampling import sampled
 from tf2onnx_floordiv import Error, __version__, audit, disabled, verify
 
 _, GUARDED, INPUTS, RIGHT = ROWS["guarded sqrt"]
-TENSORFLOWS = {"SignBit": "Bitcast,BitwiseAnd", "RealFourier": "RFFT,Real", "ComplexMagnitude": "RFFT,ComplexAbs"}
+TENSORFLOWS = {"SignBit": "Bitcast,BitwiseAnd,Less", "RealFourier": "RFFT,Real", "ComplexMagnitude": "RFFT,ComplexAbs"}
 
 
 def metadata(model):

@@ -90,7 +90,7 @@ def test_a_read_before_the_write_is_right_once_the_model_was_called():
     def function(x):
         return (x * w, w.assign(w * MASK))[0]
 
-    with pytest.raises(Error, match="the first call differs\n.*call the model once"):
+    with pytest.raises(Error, match=r"the first call differs\n.*call the model once"):
         exported(function)
     function(X)
     assert run(exported(function), [X])[0].tolist() == [4, 0, 18]

@@ -1,8 +1,8 @@
 """The recipes of a TensorArray in its general form. TensorFlow has no such ops: see handlers/flow/.
 
-Two tables have a line for each write, padded with zeros. *Cells* holds the row's elements, and *notes* its place plus 1,
-its rank and its sizes. So rows may have any shapes, and a line of zeros is no write. Once they are *settled*, the tables
-have one line for each place.
+Two tables have a line for each write, padded with zeros. *Cells* holds the row's elements, and *notes* its place plus
+1, its rank and its sizes. So rows may have any shapes, and a line of zeros is no write. Once they are *settled*, the
+tables have one line for each place.
 """
 
 import functools
@@ -24,6 +24,7 @@ from .._emit.shaping import (
 from .._emit.tape import Tape
 from .._emit.terms import ANY_TYPE, INT32, INT64, Term
 from .combining import pairwise
+from .strings import gather
 
 _SIZES_AT = 2  # in a note
 
@@ -92,12 +93,12 @@ def settled(op: Tape, context: NodeContext, cells: Term, notes: Term, length: Te
     last = cut(
         op, op("ScatterElements", nowhere, places, count_up_to(op, size_of(op, places, 0))), 1
     )  # it goes in order
-    return [op("Gather", _with_blank_line(op, table), last) for table in (cells, notes)]
+    return [gather(op, _with_blank_line(op, table), last, 0) for table in (cells, notes)]
 
 
 @recipe("ListFitted", types=ANY_TYPE)
 def fitted(op: Tape, context: NodeContext, cells: Term, notes: Term, room: Term) -> list[Term]:
-    """Both tables cut or padded to `room`: lines, cells and notes. Then whether they fit, and the room in which they do."""
+    """Both tables cut or padded to `room` (lines, cells, notes), whether they fit it, and the room that they need."""
     needed = _larger(op, room, concat(op, op("Shape", cells), size_of(op, notes, [1])))
     lines, *widths = (cut(op, room, i, i + 1) for i in range(3))
     tables = (_fit(op, _fit(op, table, lines, 0), width, 1) for table, width in zip((cells, notes), widths))
@@ -106,16 +107,16 @@ def fitted(op: Tape, context: NodeContext, cells: Term, notes: Term, room: Term)
 
 @recipe("ListUsualNote", types=ANY_TYPE)
 def usual_note(op: Tape, context: NodeContext, notes: Term) -> Term:
-    """The note of any row that was written, which stands for the others. TensorFlow reads those only if all are alike."""
+    """The note that stands for an unwritten row. TensorFlow reads such a row only if the written ones are alike."""
     return reduce(op, "ReduceMax", _with_blank_line(op, notes), 0)
 
 
 @recipe("ListRead", types=ANY_TYPE, attributes=("is_sure",))
 def read(op: Tape, context: NodeContext, cells: Term, notes: Term, note: Term, *places: Term) -> Term:
-    """The rows at these places, or all. Unless `note` is sure to tell their shape, it does so only if none was written."""
+    """The rows at these places, or all. `note` tells their shape if it is sure, or if none of them was written."""
     count = op("Shape", places[0]) if places else size_of(op, cells, [0])
     if places:
-        cells, notes = (op("Gather", table, reshape(op, places[0], [-1])) for table in (cells, notes))
+        cells, notes = (gather(op, table, reshape(op, places[0], [-1]), 0) for table in (cells, notes))
     if not context.attributes["is_sure"]:
         own = usual_note(op, context, notes)
         note = op("Where", op("Greater", cut(op, own, end=1), sizes(op, 0)), own, note)
