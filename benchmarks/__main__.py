@@ -6,5 +6,5 @@ from importlib import import_module
 
 if __name__ == "__main__":
     os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", ORT_DISABLE_TELEMETRY="1")
-    for part in sys.argv[1:] or ["kernels", "models", "operations", "audio", "memory", "divisions", "files"]:
+    for part in sys.argv[1:] or ["kernels", "models", "operations", "loops", "audio", "memory", "divisions", "files"]:
         import_module(f"benchmarks.{part}").main()

@@ -24,6 +24,7 @@ from .bodies import (
     add_input,
     add_result,
     bodies_of,
+    length_of,
     maker,
     nodes_within,
     origin,
@@ -186,7 +187,7 @@ def _made(tables: Tables, node: Any) -> Held:
     if node.type in (FROM_TENSOR, SPLIT):
         is_whole = node.type == FROM_TENSOR
         cells, notes = tables.pair("Rows", node.input[0]) if is_whole else tables.pair("Parts", *node.input[::2])
-        return Held(cells, notes, _length_of(g, node.input[0 if is_whole else 2]), node.input[0] * is_whole)
+        return Held(cells, notes, length_of(g, node.input[0 if is_whole else 2]), node.input[0] * is_whole)
     size = add_constant(g, 0) if node.type == EMPTY else node.input[-1]
     held = tables.empty(code, add(g, "Cast", [size], INT64, [], to=INT64))
     if node.type == SCATTER:
@@ -242,10 +243,6 @@ def _row_shape(node: Any) -> Any:
     """The shape that a node gives each row, or None unless it knows all of it."""
     shape = constant(node, _ROW_SHAPE_AT[node.type])
     return shape if isinstance(shape, list) and -1 not in shape else None
-
-
-def _length_of(g: Any, name: str) -> str:
-    return add(g, "Gather", [add(g, "Shape", [name], INT64, [-1]), add_constant(g, np.int64(0))], INT64, [])
 
 
 def _take_over(node: Any, values: dict[str, str]) -> None:

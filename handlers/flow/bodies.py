@@ -28,6 +28,11 @@ def add_input(g: Any, code: int, shape: Any) -> str:
     return add(g, "Placeholder", [], code, shape)
 
 
+def length_of(g: Any, name: str) -> str:
+    shape = add(g, "Shape", [name], TensorProto.INT64, [-1])
+    return add(g, "Gather", [shape, add_constant(g, 0)], TensorProto.INT64, [])
+
+
 def new_name() -> str:
     return f"{utils.make_name('result')}:0"
 

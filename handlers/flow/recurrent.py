@@ -1,4 +1,4 @@
-"""Fuses a Loop that runs Keras 3's GRU cell, and tells whether tf2onnx may fuse one that runs a cell it knows."""
+"""Fuses a Loop that runs Keras 3's GRU cell through a sequence. tf2onnx knows only Keras 2's."""
 
 from __future__ import annotations
 
@@ -44,6 +44,11 @@ class _Affine(NamedTuple):
 
     source: str
     matrix: Any
+
+
+def has_cell(g: Any) -> bool:
+    """Whether a function returns what looks like a GRU's next state."""
+    return any(GraphMatcher(cell).match_op(maker(g, name)) for cell in _CELLS.values() for name in g.outputs)
 
 
 def fuse_grus(main: Any) -> None:

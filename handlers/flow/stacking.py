@@ -11,8 +11,21 @@ from ..._emit.registry import USUAL_LEAST_OPSET
 from ..corrections import admits
 from ..nodes import add_mark, constant
 from . import counting
-from .bodies import Loop, Variable, add, add_constant, add_input, forward, maker, nodes_within, number, origin
+from .bodies import (
+    Loop,
+    Variable,
+    add,
+    add_constant,
+    add_input,
+    forward,
+    length_of,
+    maker,
+    nodes_within,
+    number,
+    origin,
+)
 from .links import FROM_TENSOR, LENGTH, RESERVE, STACK, WRITE, Links
+from .steady import has_one_shape
 
 
 def collect_rows(main: Any, lists: set[str]) -> None:
@@ -58,9 +71,8 @@ class _Filling:
             return False
         shape, uses = self._row_shape(), self.links.uses(self.variable.last)
         is_stacked = any(x.type == STACK and x.graph is self.loop.graph for x in uses)
-        is_sure = (shape is not None and -1 not in shape) or (
-            is_stacked and (self.is_in_order or self._moves(self.index))
-        )
+        is_kept = is_stacked and (self.is_in_order or self._moves(self.index))
+        is_sure = (shape is not None and -1 not in shape) or is_kept or has_one_shape(self.loop, self.row)
         return is_sure or not admits(WRITE, self.loop.graph, self.write, USUAL_LEAST_OPSET)
 
     def _moves(self, index: str) -> bool:
@@ -105,9 +117,15 @@ class _Filling:
         rows = loop.collect(add(body, "Identity", [self.row], body.get_dtype(self.row), self._row_shape()))
         is_full = self.is_in_order and (self.is_growing or counting.has_rounds(loop, self.size))
         if not is_full and admits(WRITE, g, self.write, USUAL_LEAST_OPSET):
-            places = loop.collect(add(body, "Cast", [self.index], TensorProto.INT64, [], to=TensorProto.INT64))
+            places = self._places(rows)
             (rows,) = add_mark(g, "ExactWrittenRows", loop.node, [rows, places, self.size], g.get_shape(rows)).output
         self._become(rows)
+
+    def _places(self, rows: str) -> str:
+        g, int64 = self.loop.graph, TensorProto.INT64
+        if self.is_in_order:
+            return add(g, "Range", [add_constant(g, 0), length_of(g, rows), add_constant(g, 1)], int64, [-1])
+        return self.loop.collect(add(self.loop.body, "Cast", [self.index], int64, [], to=int64))
 
     def _become(self, rows: str) -> None:
         g = self.loop.graph

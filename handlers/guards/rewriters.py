@@ -8,7 +8,8 @@ from onnx import TensorProto
 
 from ..conversion import current
 from ..corrections import guard
-from ..nodes import constant
+from ..flow.recurrent import has_cell
+from ..nodes import constant, is_function
 from ..ops.draws import TF_OPS as DRAWS
 from ..ops.suiting import has_fixed_padding
 from . import cells
@@ -128,5 +129,6 @@ _GUARDS: dict[str, tuple[str, Callable[[Any, Any, Any], bool]]] = {
     "rewrite_thresholded_relu": ("Greater", _is_no_threshold),
     "rewrite_leakyrelu": ("Maximum", lambda g, node, match: not _is_float_scalar(match.get_op("alpha"))),
     "rewrite_conv2d_with_pad": ("Pad", lambda g, pad, match: match.get_op("conv").get_attr_str("padding") != "VALID"),
+    "rewrite_gemm": ("MatMul", lambda g, node, match: is_function(g) and has_cell(g)),  # which is fused as a whole
     "rewrite_biasadd_with_conv2d": ("BiasAdd", _would_misplace_the_bias),
 }

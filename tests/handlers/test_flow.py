@@ -167,6 +167,14 @@ def filled_then_read(x, n):
     return total
 
 
+def remembered(x, n):
+    t, state = tf.TensorArray(x.dtype, n + 1), x
+    for i in tf.range(n + 1):
+        state = state * 2 + x[i % 3]
+        t = t.write(i, state)
+    return t.read(n)
+
+
 def scattered_and_split(x, n):
     parts = tf.TensorArray(x.dtype, 3, infer_shape=False).split(tf.stack([x, -x], 1), [n, 0, 3 - n])
     rows = tf.TensorArray(x.dtype, 4).scatter([3, n % 2], x[:2]).scatter([2], x[2:])
@@ -228,7 +236,13 @@ def test_an_index_outside_the_cases_takes_the_last(count, opset):
 
 @pytest.mark.parametrize(
     "function",
-    [lambda x, n: tf.map_fn(tf.square, x), lambda x, n: tf.scan(tf.add, x, 0.0), appended, written_at_one_place],
+    [
+        lambda x, n: tf.map_fn(tf.square, x),
+        lambda x, n: tf.scan(tf.add, x, 0.0),
+        appended,
+        written_at_one_place,
+        remembered,
+    ],
 )
 def test_a_proved_pattern_is_one_bare_loop(function):
     found = all_operators(assert_right(function, opset=15))
