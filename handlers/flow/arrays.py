@@ -107,7 +107,7 @@ def lower(nodes: list[Any]) -> None:
 def _refuse_the_rest(main: Any) -> None:
     conversion, links = current(), Links(main)
     lists = {x for node in nodes_within(main, *MAKERS) for x in links.lists_from(node.output[0])}
-    conversion.blameless |= {node.name for node in nodes_within(main, *OPS)}
+    conversion.blameless |= {node.name for node in nodes_within(main, *OPS) if lists}
     for node in (node for name in lists for node in links.readers[name] if node.type not in (*OPS, "Identity", "Loop")):
         conversion.faults.append(Fault(node.type, node.name, *_UNKNOWN))
         node.skip_conversion = True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -43,15 +44,19 @@ def _calls(graphs: list[Any]) -> Iterator[list[Any]]:
 
 def has_own_arrays(graphs: list[Any]) -> bool:
     ops = {node.type for g in graphs for node in g.get_nodes()}
-    return all(current().is_ours(op) for op in ops if op in CALLS or op.startswith(("TensorList", "RaggedTensor")))
+    own = (op for op in ops if op in CALLS or op.startswith(("TensorList", "RaggedTensor")))
+    return all(map(current().is_ours, own)) and "NextIteration" not in ops  # a cycle, which no rewriter has taken
 
 
 @model_pass(*CALLS, finds=_calls)
 def nest(calls: list[Any]) -> None:
     """A function's own calls come before its callers."""
-    for main in outermost(calls):
+    by_graph = defaultdict[Any, list[Any]](list)
+    for call in calls:
+        by_graph[outermost([call])[0]].append(call)
+    for main, own in by_graph.items():
         set_apart(main, taken := set[str]())
-        for call in [call for call in calls if call.graph and outermost([call]) == [main]]:
+        for call in own:
             _Nesting(call.graph, taken).convert(call)
         unused.drop(main)
     current().has_nested = True
@@ -158,12 +163,12 @@ def set_apart(g: Any, taken: set[str], outer: dict[str, str] | None = None) -> N
     renamed = dict(outer or {})
     for node in g.get_nodes():
         names = {name: name for name in node.output if name}
-        if not taken.isdisjoint([node.name, *names]):
+        if not taken.isdisjoint([f"^{node.name}", *names]):
             bodies, node.op.name = g.contained_graphs.pop(node.name, None), utils.make_name(node.name)
             names = {name: f"{node.name}:{position}" for position, name in enumerate(names)}
             g.contained_graphs.update({node.name: bodies} if bodies else {})
         renamed |= names
-        taken.update([node.name, *names.values()])
+        taken.update([f"^{node.name}", *names.values()])  # a node may be named as another's result
     g.rename_tensors(renamed)
     g.reset_nodes(g.get_nodes())
     for body in (body for node in g.get_nodes() for body in bodies_of(node)):
@@ -171,12 +176,16 @@ def set_apart(g: Any, taken: set[str], outer: dict[str, str] | None = None) -> N
 
 
 def show_constants(graphs: list[Any]) -> None:
-    """Copies the small constants that a body reads from outside into it, where handlers look for them."""
+    """Copies the small constants and the tables that a body reads from outside into it, where handlers look for them."""
     for node in nodes_of(graphs, "Identity") if current().has_nested else ():
         g, given = node.graph, maker(node.graph, node.input[0])
         is_small = given.is_const() and math.prod(given.attr["value"].t.dims) <= _MOST_COPIED
-        if is_small and node.inputs[0].graph is not g and node.output[0] not in g.outputs:
-            node.type = "Const"
-            node.set_attr_onnx(copy.deepcopy(given.attr["value"]))
+        if (
+            (is_small or given.type == "HashTableV2")
+            and node.inputs[0].graph is not g
+            and node.output[0] not in g.outputs
+        ):
+            node.type = given.type
+            node.attr.update(copy.deepcopy(given.attr))
             g.replace_inputs(node, [])
-            g.set_shape(node.output[0], list(given.attr["value"].t.dims))
+            g.set_shape(node.output[0], given.output_shapes[0])

@@ -13,7 +13,7 @@ def drop(main: Any) -> None:
     needs: defaultdict[str, list[str]] = defaultdict(list)
     for node in nodes_within(main):
         _note_needs(node, needs)
-    needed, pending = set[str](), list(main.outputs)
+    needed, pending = set[str](), [*main.outputs, *main.input_names]
     while pending:
         if (name := pending.pop()) not in needed:
             needed.add(name)

@@ -27,31 +27,29 @@ def called_by(g: Any, library: Callable[[str], Any], read: Callable[[Any], Any])
     """The Graphs of the functions that this one calls, each after those that it calls itself."""
     for node in g.get_nodes():
         roles = [role for role in _ROLES if role in node.attr and node.attr[role].s]
-        names = [
-            *map(node.get_attr_str, roles),
-            *(x.decode() for x in node.get_attr_value("branches", ()) if node.type in CASES),
-        ]
-        shapes = (
-            [_as_shape(g.get_shape(name)) for name in node.input[node.type in (*BRANCHES, *CASES) :]] if names else []
-        )
-        functions: list[Any] = []
-        for name in names:
-            traced = _traced(library(name), shapes)
-            if node.type in LOOPS and not functions:
-                declared = list(map(_as_shape, node.output_shapes))
-                while (wider := list(map(_covering, traced.inputs, traced.outputs, declared))) != [
-                    x.shape for x in traced.inputs
-                ]:
-                    traced = _traced(library(name), wider, is_exact=True)
-                shapes = [x.shape for x in traced.inputs]
-            functions.append(function := read(traced))
-            function.graph_name, function._is_subgraph = utils.make_name(name), True
+        names = node.attr["branches"].strings if node.type in CASES else [node.attr[role].s for role in roles]
+        functions = list(map(read, _as_called(node, [library(name.decode()) for name in names]))) if names else []
+        for function in functions:
+            function.graph_name, function._is_subgraph = utils.make_name(f"{node.name}/function"), True
             yield from called_by(function, library, read)
             yield function
         for role, function in zip(roles, functions):
             node.set_attr(role, function.graph_name)
         if node.type in CASES:
             node.set_attr("branches", [function.graph_name for function in functions])
+
+
+def _as_called(call: Any, definitions: list[Any]) -> list[Any]:
+    """A loop's body begins with the shapes of the first round, which are widened until a round keeps them."""
+    shapes = [_as_shape(call.graph.get_shape(name)) for name in call.input[call.type in (*BRANCHES, *CASES) :]]
+    if call.type not in LOOPS:
+        return [_traced(definition, shapes) for definition in definitions]
+    body, declared = _traced(definitions[0], shapes), list(map(_as_shape, call.output_shapes))
+    while True:
+        shapes = list(map(_covering, body.inputs, body.outputs, declared))
+        if all(shape.is_subtype_of(given.shape) for shape, given in zip(shapes, body.inputs)):
+            return [body, _traced(definitions[1], shapes)]
+        body = _traced(definitions[0], shapes, is_exact=True)
 
 
 def _traced(definition: Any, shapes: list[Any], is_exact: bool = False) -> Any:

@@ -90,6 +90,12 @@ def _sources(scope: Scope, tensor: str) -> Iterator[tuple[Scope, str]]:
         yield from _results(Source(scope, node), position_of(tensor))
         operands = [node.input[position_of(tensor)]] if node.op in LOOPS else node.input[: node.op in BRANCHES]
         yield from ((scope, name) for name in operands)
+    elif (
+        node.op.startswith("FusedBatchNorm")
+        and node.attr["is_training"].b
+        and tensor.partition(":")[2] in ("", "0", "y:0")
+    ):
+        yield from ((scope, name) for name in node.input[:3])  # the moving averages reach only its other results
     else:
         yield from (
             (scope, name) for name in ([node.input[position_of(tensor)]] if node.op == "IdentityN" else node.input)

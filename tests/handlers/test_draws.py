@@ -74,8 +74,10 @@ def test_draws_are_correlated_only_where_tensorflows_are(place, global_seed, see
         np.testing.assert_allclose(ours.std(1), theirs.std(1), rtol=0.15, err_msg=name)
 
 
-@pytest.mark.parametrize(("place", "opset"), sampled([("graph", 7), ("graph", 15), ("branch", 15)], ("graph", 7)))
-def test_draws_are_independent_in_the_first_run(place, opset):
+@pytest.mark.parametrize("setting", sampled([("graph", 7), ("graph", 15), ("branch", 15)], ("graph", 7)))
+def test_draws_are_independent_in_the_first_run(setting):
+    place, opset = setting
+
     def function(x):
         draws = [
             lambda: tf.random.uniform([2]),

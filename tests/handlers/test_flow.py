@@ -262,6 +262,23 @@ def test_the_runtime_counts_the_rounds():
     assert {node.op_type for node in loop.attribute[0].g.node} <= {"Mul", "Add", "Identity"}
 
 
+def test_a_table_is_looked_up_in_a_branch_of_a_loop():
+    table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(np.int64([0, 2]), np.int64([5, 7])), -1)
+
+    def function(x, n):
+        for i in tf.range(n):
+            if i != 1:
+                x += tf.cast(table.lookup(tf.cast([i], tf.int64)), x.dtype)
+        return x
+
+    assert_right(function)
+
+
+def test_an_output_keeps_a_name_that_a_node_has_too():
+    model = tf.keras.Sequential([tf.keras.Input([5, 3]), tf.keras.layers.SimpleRNN(2, name="Identity")])
+    assert tf2onnx.convert.from_keras(model, [tf.TensorSpec([None, 5, 3])])[0].graph.output[0].name == "Identity"
+
+
 def test_an_op_that_takes_no_array_is_named():
     def function(x, n):
         t = tf.raw_ops.TensorListFromTensor(tensor=x, element_shape=ints())
@@ -304,7 +321,7 @@ FUSED = {
     "LSTM": lambda: layers.LSTM(4, return_sequences=True, return_state=True, **BIASED),
     "LSTM, two-way": lambda: layers.Bidirectional(layers.LSTM(4)),
     "GRU": lambda: layers.GRU(4, return_sequences=True, return_state=True, **BIASED),
-    "GRU, last step": lambda: layers.GRU(4, "relu", go_backwards=True, **BIASED),
+    "GRU, last step": lambda: layers.GRU(4, "relu" if IS_KERAS_3 else "tanh", go_backwards=True, **BIASED),
     "GRU, two-way": lambda: layers.Bidirectional(layers.GRU(4, return_sequences=True, **BIASED)),
 }
 if IS_KERAS_3:

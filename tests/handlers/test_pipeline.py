@@ -64,8 +64,8 @@ def test_one_model_gives_one_file_and_leaves_no_function_behind():
     known = context.context().list_function_names()
     models = [tf2onnx.convert.from_function(function, specs)[0] for _ in range(4)]
     assert len({model.SerializeToString() for model in models}) == 1
-    assert_same(run(models[-1], [X]), in_tensorflow(function, X))
     assert context.context().list_function_names() <= known
+    assert_same(run(models[-1], [X]), in_tensorflow(function, X))
     assert not tf_loader._FUNCTIONS
 
 
