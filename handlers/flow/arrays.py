@@ -24,6 +24,7 @@ from .bodies import (
     add_input,
     add_result,
     bodies_of,
+    define,
     length_of,
     maker,
     nodes_within,
@@ -249,5 +250,4 @@ def _take_over(node: Any, values: dict[str, str]) -> None:
     """Has these values stand for the node's results."""
     results = results_of(node)
     set_results(node, {name: described for name, described in results.items() if name not in values})
-    for name, value in values.items():
-        node.graph.make_node("Identity", [value], outputs=[name], dtypes=[results[name][0]], shapes=[results[name][1]])
+    define(node.graph, {name: results[name] for name in values}, values.values())

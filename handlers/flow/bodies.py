@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -102,6 +102,12 @@ def results_of(node: Any) -> dict[str, tuple[int, Any]]:
     return dict(zip(node.output, zip(node.output_dtypes, node.output_shapes)))
 
 
+def define(g: Any, results: dict[str, tuple[int, Any]], values: Iterable[str]) -> None:
+    """Makes these results copies of the values."""
+    for (name, (code, shape)), value in zip(results.items(), values):
+        g.make_node("Identity", [value], outputs=[name], shapes=[shape], dtypes=[code])
+
+
 def add_result(branching: Any, values: Sequence[str], shape: Any) -> str:
     """A further result of an If, from one value for each branch."""
     for branch, value in zip(branches := bodies_of(branching), values):
@@ -184,6 +190,6 @@ class Loop:
 
     def replace(self, dropped: Variable | Stack, value: str) -> None:
         """What follows the Loop gets this value in place of one of its results."""
-        code, shape = results_of(self.node)[dropped[-1]]
+        result = {dropped[-1]: results_of(self.node)[dropped[-1]]}
         self.arrange([x for x in self.variables if x != dropped], [x for x in self.stacks if x != dropped])
-        self.graph.make_node("Identity", [value], outputs=[dropped[-1]], shapes=[shape], dtypes=[code])
+        define(self.graph, result, [value])

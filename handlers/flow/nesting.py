@@ -23,9 +23,11 @@ from .bodies import (
     add_constant,
     as_output,
     bodies_of,
+    define,
     forward,
     keep_results,
     maker,
+    number,
     origin,
     outermost,
     results_of,
@@ -73,15 +75,16 @@ class _Nesting:
         self.g.remove_node(call.name)
         if call.type in LOOPS:
             self._loop(call, results)
-        elif call.type in BRANCHES:
-            branches = [self._branch(call.get_attr_str(f"{x}_branch"), call.input[1:]) for x in ("then", "else")]
-            self._branching(self.g, call.name, self._as_flag(self.g, call.input[0]), branches, results)
         elif call.type in CASES:
             self._choice(self.g, call, call.name, range(len(call.get_attr_value("branches"))), results)
+        elif call.type not in BRANCHES:
+            define(self.g, results, self._inline(self.g, call.get_attr_str("f"), call.input))
+        elif (flag := number(self.g, call.input[0])) is not None:
+            taken = call.get_attr_str("then_branch" if flag else "else_branch")
+            define(self.g, results, self._inline(self.g, taken, call.input[1:]))
         else:
-            inlined = self._inline(self.g, call.get_attr_str("f"), call.input)
-            for value, (name, (code, shape)) in zip(inlined, results.items()):
-                self.g.make_node("Identity", [value], outputs=[name], shapes=[shape], dtypes=[code])
+            branches = [self._branch(call.get_attr_str(f"{x}_branch"), call.input[1:]) for x in ("then", "else")]
+            self._branching(self.g, call.name, self._as_flag(self.g, call.input[0]), branches, results)
 
     def _loop(self, call: Any, results: dict[str, Any]) -> None:
         g, body, condition = self.g, self._copy(call.get_attr_str("body")), call.get_attr_str("cond")
@@ -129,8 +132,7 @@ class _Nesting:
         pairs = ({origin(*x) for x in zip(branches, pair)} for pair in zip(*(branch.outputs for branch in branches)))
         passed = {result: sources.pop() for result, sources in zip(results, pairs) if len(sources) == 1}
         keep_results(node, [result for result in results if result not in passed])
-        for result, value in passed.items():
-            g.make_node("Identity", [value], outputs=[result], shapes=[results[result][1]], dtypes=[results[result][0]])
+        define(g, {result: results[result] for result in passed}, passed.values())
 
     def _branch(self, function: str, operands: list[str]) -> Any:
         branch = self._copy(function)

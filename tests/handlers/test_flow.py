@@ -262,6 +262,15 @@ def test_the_runtime_counts_the_rounds():
     assert {node.op_type for node in loop.attribute[0].g.node} <= {"Mul", "Add", "Identity"}
 
 
+def test_a_branch_that_is_always_taken_is_no_branch():
+    with tf.Graph().as_default() as graph:
+        x = tf.compat.v1.placeholder(tf.float32, [None], "x")
+        training = tf.compat.v1.placeholder_with_default(False, [], "keras_learning_phase")
+        tf.identity(tf.cond(training, lambda: x * 2, lambda: x * 3), "y")
+    model, _ = tf2onnx.convert.from_graph_def(graph.as_graph_def(), input_names=["x:0"], output_names=["y:0"])
+    assert (run(model, [X])[0].tolist(), all_operators(model)["If"]) == ([3, 6, 9], 0)
+
+
 def test_a_table_is_looked_up_in_a_branch_of_a_loop():
     table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(np.int64([0, 2]), np.int64([5, 7])), -1)
 
