@@ -43,6 +43,13 @@ def make_const(stock: Callable[..., Any], g: Any, name: str, np_val: Any, *args:
     return node
 
 
+def set_value(stock: Callable[..., None], node: Any, new_val: Any) -> None:
+    """tf2onnx records the new shape under the tensor's own name, which is stale once the node is renamed or copied."""
+    if node.is_const():
+        node.attr["value"].t.name = node.output[0]
+    stock(node, new_val)
+
+
 def infer_without_weights(stock: Callable[..., Any], node: Any, *args: Any) -> Any:
     """Inference reads a constant's values only where they are sizes or axes. A model's layers ask the same again."""
     *given, constants = args

@@ -70,6 +70,7 @@ PATCHES = (
     Patch("tf_utils", "get_tf_tensor_data", bfloat16.read_constant),
     Patch("graph:Graph", "make_const", constants.make_const),
     Patch("graph:", "infer_onnx_shape_dtype", constants.infer_without_weights),
+    Patch("graph:Node", "set_tensor_value", constants.set_value),
     Patch("graph:Node", "get_value_attr", constants.stand_in),
     Patch("tfonnx", "run_rewriters", pipeline.rewrite),
     Patch("graph_matcher:GraphMatcher", "match_ops", rewriters.sound_matches),

@@ -178,7 +178,7 @@ def set_apart(g: Any, taken: set[str], outer: dict[str, str] | None = None) -> N
 
 
 def show_constants(graphs: list[Any]) -> None:
-    """Copies the small constants and the tables that a body reads from outside into it, where handlers look for them."""
+    """Copies the tables and small constants that a body reads from outside into it, where handlers look for them."""
     for node in nodes_of(graphs, "Identity") if current().has_nested else ():
         g, given = node.graph, maker(node.graph, node.input[0])
         is_small = given.is_const() and math.prod(given.attr["value"].t.dims) <= _MOST_COPIED

@@ -6,9 +6,7 @@ What this finds travels inside the GraphDef, so it reaches the conversion of tha
 from __future__ import annotations
 
 import json
-import tempfile
 from collections import Counter
-from pathlib import Path
 from typing import Any, Callable
 
 import tensorflow as tf
@@ -21,7 +19,7 @@ from ..checks.faults import Fault
 from ..conversion import current
 from ..corrections import guard
 from . import state, variables, weights
-from .scopes import BRANCHES, CALLS, LOOPS, Scope
+from .scopes import BRANCHES, CALLS, LOOPS, Scope, node_of
 
 _NOTE, _FINDINGS = f"{NAME}/findings", f"_{NAME}"  # a node for the faults, and an attribute of that and of each table
 _LOWER = "_lower_using_switch_merge"
@@ -68,16 +66,24 @@ def from_graph_def(stock: Callable[..., Any], graph_def: Any, *args: Any, **kwar
     return stock(weights.held_aside(graph_def), *args, **kwargs)
 
 
-def from_graph_def_file(stock: Callable[..., Any], model_path: str, *args: Any, **kwargs: Any) -> Any:
+def from_graph_def_file(
+    stock: Callable[..., Any], model_path: str, input_names: list[str], output_names: list[str]
+) -> Any:
+    """A frozen graph needs no session, through which tf2onnx would copy it several times."""
     try:
         with tf.io.gfile.GFile(model_path, "rb") as file:
-            graph_def = tf.compat.v1.GraphDef.FromString(file.read())
+            graph_def = weights.held_aside(tf.compat.v1.GraphDef.FromString(file.read()))
     except DecodeError:  # it may be a SavedModel's
-        return stock(model_path, *args, **kwargs)
-    graph_def = weights.held_aside(graph_def)
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "graph.pb")).write_bytes(graph_def.SerializeToString())
-        return stock(str(path), *args, **kwargs)
+        return stock(model_path, input_names, output_names)
+    types = (node.attr["dtype"].type for node in graph_def.node if node.op == "Placeholder")
+    if tf.resource.as_datatype_enum in types or any(node.op in variables.OF_SESSIONS for node in graph_def.node):
+        return stock(model_path, input_names, output_names)
+    graph_def = tf.compat.v1.graph_util.extract_sub_graph(graph_def, list(map(node_of, [*output_names, *input_names])))
+    for node in graph_def.node:
+        node.device = ""
+    _freeze(graph_def, Scope.of(graph_def), output_names, {})
+    input_names = tf_loader.remove_redundant_inputs(graph_def, input_names)
+    return tf_loader.tf_optimize(input_names, output_names, graph_def), input_names, output_names
 
 
 def optimize(stock: Callable[..., Any], input_names: list[str], output_names: list[str], graph_def: Any) -> Any:

@@ -33,6 +33,7 @@ _READS = (
     "LookupTableSize",
     "LookupTableExport",
 )
+_GATES = ("Switch", "Enter")  # through which a variable reaches a branch or a loop of TensorFlow 1
 _ROUNDING = 8  # times the machine epsilon: normalizing weights again may move them so far
 _MOST_CALLS = 32  # in which a drift by the last bit passes that
 
@@ -70,7 +71,8 @@ class Rehearsal:
         self.versions = defaultdict[tuple[Scope, str], list[Any]](list)  # for each of those values, the write before it
         self._optional: set[str] = set()  # the variables that a branch or a loop changes
         self._writes, self.written_in = 0, set[tuple[Scope, str]]()
-        for self._keeps in (True, False) if initial is not None else ():
+        for keeps_optional_writes in (True, False) if initial is not None else ():
+            self._keeps = keeps_optional_writes
             self._state, self._last_write, self._changes = dict(initial or {}), dict[str, int](), Counter[str]()
             self._rehearse(main)
             if not self._optional:
@@ -135,8 +137,12 @@ class Rehearsal:
             self._changes[name] += not same(old, new)
             if not same(old, new) and _is_optional(scope):
                 self._optional.add(name)
-            is_restless = name in self._optional and self._changes[name] > 1 and new is not Unknown.FED
-            self._state[name], self._last_write[name] = Unknown.CHANGING if is_restless else new, self._writes
+            is_restless = name in self._optional and self._changes[name] > 1
+            is_gated = not same(old, new) and getattr(scope.nodes.get(node_of(node.input[0])), "op", "").endswith(
+                _GATES
+            )
+            self._state[name] = Unknown.CHANGING if (is_restless or is_gated) and new is not Unknown.FED else new
+            self._last_write[name] = self._writes
 
     def _call(self, scope: Scope, node: Any, given: list[Any]) -> None:
         inner = scope.called[node.name]
