@@ -63,6 +63,7 @@ def test_its_audit_report(release, monkeypatch):
 
 
 @pytest.mark.parametrize(("release", "count"), [("0.1.0", 72), ("0.2.0", 36), ("0.3.0", 6)])
+@pytest.mark.slow
 def test_each_of_its_recipes_is_left_alone_under_any_names(release, count, tmp_path):
     """recipes.zip has an export of `operand_pairs` for each kind of division, in several types and opsets."""
     models = models_in(STORED[release] / "recipes.zip")
@@ -85,6 +86,7 @@ def test_its_exports_of_either_version_are_judged_by_their_nodes():
 
 
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+@pytest.mark.slow
 def test_its_exports_of_the_workaround_are_at_risk_and_can_be_repaired(release, tmp_path):
     a, b = np.array([-7, -6, 7, 6]), np.array([3, 3, -3, 3])
     meant = {"plain": a // b, "collapsed": a // b, "constant": a // 3, "length": np.full(4, 2)}

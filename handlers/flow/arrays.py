@@ -94,10 +94,7 @@ def _skip_growth(write: Any) -> None:
 @model_pass(finds=_list_ops, named=WRITE)
 def lower(nodes: list[Any]) -> None:
     for main in outermost(nodes):
-        links = Links(main)
-        stacking.collect_rows(
-            main, {x for node in nodes_within(main, *MAKERS) for x in links.lists_from(node.output[0])}
-        )
+        stacking.collect_rows(main)
         recurrent.fuse_grus(main)
         unused.drop(main)
         _Lowering(Links(main)).run(main)
@@ -107,7 +104,7 @@ def lower(nodes: list[Any]) -> None:
 
 def _refuse_the_rest(main: Any) -> None:
     conversion, links = current(), Links(main)
-    lists = {x for node in nodes_within(main, *MAKERS) for x in links.lists_from(node.output[0])}
+    lists = links.all_lists()
     conversion.blameless |= {node.name for node in nodes_within(main, *OPS) if lists}
     for node in (node for name in lists for node in links.readers[name] if node.type not in (*OPS, "Identity", "Loop")):
         conversion.faults.append(Fault(node.type, node.name, *_UNKNOWN))

@@ -35,6 +35,9 @@ class Links:
         """This list, and all that it becomes."""
         return _reached(name, self.after)
 
+    def all_lists(self) -> set[str]:
+        return {name for first, node in self.makers.items() if node.type in MAKERS for name in self.lists_from(first)}
+
     def uses(self, name: str) -> list[Any]:
         """The nodes that read this value or a copy of it."""
         return [x for copy in _reached(name, self.copies) for x in self.readers[copy] if x.type != "Identity"]

@@ -28,8 +28,9 @@ from .links import FROM_TENSOR, LENGTH, RESERVE, STACK, WRITE, Links
 from .steady import has_one_shape
 
 
-def collect_rows(main: Any, lists: set[str]) -> None:
+def collect_rows(main: Any) -> None:
     links = Links(main)
+    lists = links.all_lists()
     for loop in map(Loop, nodes_within(main, "Loop")):
         written = [x for x in loop.variables if x.last in lists and links.is_only_written(x)]
         fillings = [_Filling(loop, x, links) for x in written if _Filling.fits(loop, x)]

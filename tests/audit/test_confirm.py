@@ -79,6 +79,7 @@ def test_a_model_that_draws_random_numbers_gets_no_false_witness(stock):
 
 
 @pytest.mark.parametrize("name", TOUCHED)
+@pytest.mark.slow
 def test_golden_models(name):
     assert cli("audit", "--confirm", golden_export(name, stock=True))[0] == 1
     assert cli("audit", "--confirm", golden_export(name))[0] == 0
@@ -112,6 +113,7 @@ def test_steering_and_replay(stock, tmp_path):
         (lambda x: tf.signal.frame(x, 8192, 4096), SIGNAL),
     ],
 )
+@pytest.mark.slow
 def test_trials_are_steered_toward_each_condition(function, spec, stock):
     path = stock(function, spec)
     assert not audit(path, confirm=True)
@@ -130,6 +132,7 @@ def test_what_cannot_be_tried_is_no_pass(stock):
     assert_refused(cli("audit", stock(lambda a: a // 3, A), "--range", "a=0,9"), "add --confirm")
 
 
+@pytest.mark.slow
 def test_with_external_data_and_without_tensorflow(tmp_path):
     model = export(lambda a: tf.gather(np.arange(5000.0), a // 3 + 9), A, stock=True)
     onnx.save(model, str(tmp_path / "model.onnx"), save_as_external_data=True, location="weights", size_threshold=0)

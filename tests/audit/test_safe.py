@@ -59,6 +59,7 @@ WRONG = {
 
 
 @pytest.mark.parametrize("name", WRONG)
+@pytest.mark.slow
 def test_a_wrong_export_does_not_pass(name, tmp_path):
     function, inputs, options, is_mended = WRONG[name]
     stock, right = export(function, *inputs, stock=True, **options), as_lists(in_tensorflow(function, *inputs))
@@ -152,6 +153,7 @@ def drawn(seed):
 
 
 @pytest.mark.parametrize("seed", sampled(range(40), *range(3)))
+@pytest.mark.slow
 def test_nothing_right_turns_wrong_and_nothing_wrong_audits_clean(seed, tmp_path):
     function = drawn(seed)
     expected = [as_lists(in_tensorflow(function, *inputs)) for inputs in INPUTS]

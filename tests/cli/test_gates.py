@@ -132,6 +132,7 @@ def test_a_replaced_file_keeps_its_permissions(command, tmp_path):
     assert (target.stat().st_mode & 0o777, target.stat().st_size > 0) == (0o640, True)
 
 
+@pytest.mark.slow
 def test_sigterm_leaves_no_temporary_folder(tmp_path):
     arguments = ["audit", "--confirm", golden_export("ceildiv", stock=True), "--trials", "1000000"]
     process = subprocess.Popen([*COMMAND, *arguments], env=os.environ | {"TMPDIR": str(tmp_path)})

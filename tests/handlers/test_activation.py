@@ -152,6 +152,7 @@ def test_an_import_finder_without_find_spec_is_passed_over(tmp_path):
 
 
 @pytest.mark.parametrize("use", ["import tf2onnx.convert", "from tf2onnx_floordiv._cli import main; main(['convert'])"])
+@pytest.mark.slow
 def test_missing_tensorflow_says_what_to_install(use):
     script = f"import sys, tf2onnx_floordiv; sys.modules['tensorflow'] = None; {use}"
     stderr = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr

@@ -170,6 +170,7 @@ def test_from_tflite(tmp_path):
     np.testing.assert_allclose(run(tf2onnx.convert.from_tflite(str(path))[0], [x]), function(x), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_verify_sees_through_the_parts():
     specs = [tf.TensorSpec([None, None], name="a")]
     function = tf.function(masked, input_signature=specs)

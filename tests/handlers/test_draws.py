@@ -98,6 +98,7 @@ def test_draws_are_independent_in_the_first_run(setting):
     np.testing.assert_allclose(np.corrcoef(numbers), np.eye(len(numbers)), atol=0.35)
 
 
+@pytest.mark.slow
 def test_the_nodes_grow_with_the_number_of_draws():
     def count(branches):
         model = export(lambda x: [PLACES["branch"](lambda: tf.random.uniform([1]), x) for _ in range(branches)], RAMP)

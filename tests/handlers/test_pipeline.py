@@ -1,6 +1,8 @@
 """Nothing passes from one export to another, and fixes, passes and guards are all treated alike."""
 
 import logging
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -41,8 +43,21 @@ def test_threads_each_get_their_own_loop_body():
         for role in ("body", "cond"):
             (function,) = (x for x in graph.library.function if x.signature.name == loop.attr[role].func.name)
             function.signature.name = loop.attr[role].func.name = role
+    running, most = set(), []
+
+    def dawdle(g, nodes):
+        running.add(threading.get_ident())
+        time.sleep(0.02)
+        most.append(len(running))
+        running.remove(threading.get_ident())
+        return nodes
+
+    def convert(graph):
+        return tf2onnx.convert.from_graph_def(graph, custom_rewriter=[dawdle], **NAMES)[0]
+
     with ThreadPoolExecutor(4) as pool:
-        models = list(pool.map(lambda graph: tf2onnx.convert.from_graph_def(graph, **NAMES)[0], graphs))
+        models = list(pool.map(convert, graphs))
+    assert max(most) == 1
     assert [run(model, [X])[0][0] for model in models] == [1 + 2 * step for step in range(8)]
 
 

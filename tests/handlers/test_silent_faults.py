@@ -106,7 +106,7 @@ CASES = {
     "integers transposed": (lambda a: tf.matmul(a, a, transpose_b=True), [np.int32(numbers(2, 2, 2))], None, 15),
     "the rest of a split": (lambda x: tf.split(x, [1, -1, 0, 2, 0]), [numbers(6)], None, 15),
     "an empty ellipsis": (lambda x: x[..., None, ::2, -1], [numbers(5, 3)], None, 15),
-    "new and dropped axes": (lambda x: x[None, -1, None, ..., 0, None, ::2], [numbers(2, 3, 4)], None, 15),
+    "new and dropped axes": (lambda x: x[None, -1, 1, None, ..., 0, 2, None, ::2], [numbers(2, 3, 2, 3, 4)], None, 15),
     "back from before the start": (lambda x: x[-6::-1], [numbers(3)], None, 15),
     "a batch's last axis": (
         lambda x, i: tf.gather(x, i, axis=-1, batch_dims=1),

@@ -7,6 +7,7 @@ import tensorflow as tf
 import tf2onnx
 from child import run, run_each
 from helpers import cli
+from sampling import sampled
 
 from tf2onnx_floordiv import Error
 
@@ -17,7 +18,7 @@ PLACES = {
     "loop": lambda step, x: tf.while_loop(lambda i, _: i < x[1], lambda i, y: (i + 1, step(y)), (0.0, x))[1],
     "call": lambda step, x: tf.function(step)(x),
 }
-EVERYWHERE = pytest.mark.parametrize("place", PLACES)
+EVERYWHERE = pytest.mark.parametrize("place", sampled(PLACES, "graph", "loop"))
 
 
 def exported(function, example=X):

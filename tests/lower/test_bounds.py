@@ -66,6 +66,7 @@ class RandomGraph:
 
 @settings(max_examples=600)
 @given(st.data())
+@pytest.mark.slow
 def test_every_value_lies_in_its_interval(data):
     graph = RandomGraph(data.draw)
     # Empty tensors cost nothing, however large their other dimensions are.

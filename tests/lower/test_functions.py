@@ -115,6 +115,7 @@ def test_crops(method, channels):
         ["lanczos1", "lanczos3", "lanczos5", "gaussian", "box", "triangle", "keyscubic", "mitchellcubic"], "lanczos3"
     ),
 )
+@pytest.mark.slow
 def test_filtered_resizing(kernel, antialias):
     def function(x, size, shift):
         scale = tf.cast(size, tf.float32) / tf.cast(tf.shape(x)[1:3], tf.float32)

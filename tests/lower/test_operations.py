@@ -159,6 +159,7 @@ def test_sort_and_argsort(dtype):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_one_hot(values, index_type):
     indices, depth = np.resize(edges(index_type), (16, 16)), np.array(5, np.int32)
 

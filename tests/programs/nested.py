@@ -3,6 +3,7 @@
 PYTHONPATH=tests python tests/programs/nested.py FIRST_SEED LAST_SEED
 """
 
+import gc
 import logging
 import os
 import random
@@ -207,6 +208,7 @@ def judge(seed):
 
 def main(first, last):
     logging.disable(logging.CRITICAL)
+    gc.set_threshold(200_000)  # or most of the time goes to walks through TensorFlow's objects
     counts = Counter()
     for seed in range(int(first), int(last) + 1):
         verdict, details = judge(seed)

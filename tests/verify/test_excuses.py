@@ -204,12 +204,14 @@ def quantized(request, tmp_path_factory):
     return path, tf2onnx.convert.from_tflite(str(path))[0]
 
 
+@pytest.mark.slow
 def test_quantization_covers_a_sound_export(quantized):
     report = verify(*quantized, trials=12)
     assert (report.ok, report.ran, "quantization" in report.excuses) == (True, 12, True), report
     assert not verify(*quantized, trials=12, rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_quantization_hides_no_damaged_weights(quantized):
     path, sound = quantized
     damaged = [i for i, tensor in enumerate(sound.graph.initializer) if np.prod(tensor.dims) > 1000]
@@ -285,6 +287,7 @@ def formula(a, b):
 
 
 @pytest.mark.parametrize("stock", [False, True])
+@pytest.mark.slow
 def test_the_workaround_is_named_and_tensorflow_is_the_wrong_side(stock):
     found = check(formula, INTEGERS, INTEGERS, stock=stock, inputs={"a": [-7], "b": [3]}).difference
     assert (found.origin.op, found.origin.inputs, found.origin.tensorflow, found.origin.onnx) == (

@@ -61,6 +61,7 @@ def samples(tmp_path):
     return folder
 
 
+@pytest.mark.slow
 def test_several_files_a_folder_and_a_wildcard(samples, monkeypatch):
     monkeypatch.chdir(samples)
     stock, ours = golden_export("ceildiv", True), golden_export("ceildiv")

@@ -56,6 +56,7 @@ SHAPES = {
 
 @pytest.mark.parametrize("place", sampled(["alone", "in a network"], "alone"))
 @pytest.mark.parametrize("row", sampled(ROWS, *list(ROWS)[::5]))
+@pytest.mark.slow
 def test_each_operation_is_found_unaided_and_named(row, place):
     op, function, inputs, _ = ROWS[row]
     if FLOOR_IS_BROKEN and row == "half floordiv":
@@ -87,6 +88,7 @@ def test_each_operation_is_found_unaided_and_named(row, place):
         (lambda x: tf.argsort(x), tf.TensorSpec([None], tf.float64), "TopKV2"),
     ],
 )
+@pytest.mark.slow
 def test_faults_that_only_some_values_reach(function, spec, op):
     assert difference(function, spec).origin.op == op
 
@@ -166,6 +168,7 @@ def test_the_optimizer_is_named_as_the_suspect():
     assert "optimizer is the suspect" in found.origin_reason
 
 
+@pytest.mark.slow
 def test_noise_that_grows_is_no_origin():
     def chaotic(ids):
         x = tf.gather(tf.sin(tf.range(99.0)), ids)

@@ -41,6 +41,7 @@ WRONG_IN_STOCK = {
 
 
 @pytest.mark.parametrize("name", WRONG_IN_STOCK)
+@pytest.mark.slow
 def test_a_wrong_step_is_a_difference_whatever_it_flows_into(name):
     function, specs = WRONG_IN_STOCK[name]
     assert not check(function, *specs, stock=True)
@@ -54,6 +55,7 @@ def test_the_origin_of_a_faint_fault_is_named():
 
 @pytest.mark.parametrize("spec", [FLOATS, tf.TensorSpec([])], ids=["vector", "scalar"])
 @pytest.mark.parametrize("limit", [1.0, 0.37, 4321.0])
+@pytest.mark.slow
 def test_a_comparison_that_is_off_only_at_its_boundary(limit, spec):
     assert not check(lambda x: x >= limit, spec, exported=lambda x: x > limit)
 
@@ -84,6 +86,7 @@ def test_quantization_does_not_cover_an_output_without_it(tmp_path):
         assert not verify(path, tf2onnx.convert.from_tflite(str(path))[0], trials=12)
 
 
+@pytest.mark.slow
 def test_tolerances_follow_the_type_and_the_scale():
     doubles = tf.TensorSpec([None], tf.float64)
     assert not check(lambda x: tf.tanh(x), doubles, exported=lambda x: tf.tanh(x) * (1 + 1e-7))
@@ -106,6 +109,7 @@ def test_a_rejected_real_input_is_named(tmp_path):
 
 
 @pytest.mark.parametrize("options", [{}, {"inputs": {"a": [[1, 2]]}}])
+@pytest.mark.slow
 def test_a_frozen_batch_passes_only_if_the_user_fixes_it_too(options):
     keras_model = tf.keras.Sequential([tf.keras.Input((2,)), tf.keras.layers.ReLU()])
     exported = export(tf.nn.relu, tf.TensorSpec([1, 2]))
@@ -127,6 +131,7 @@ def test_a_random_output_is_compared_in_shape_and_type():
     assert not check(lambda x: x + 1, FLOATS, exported=lambda x: x + tf.random.uniform(tf.shape(x)))
 
 
+@pytest.mark.slow
 def test_no_report_shows_the_other_values_of_a_real_input(tmp_path):
     module, specs = tf.Module(), [tf.TensorSpec([None], tf.string, "mail"), tf.TensorSpec([None], tf.int32, "n")]
     module.serve = tf.function(lambda mail, n: (tf.size(mail) + n // 3, tf.sort(n)), specs)
@@ -172,6 +177,7 @@ def test_a_keras_file_is_not_called_a_large_model(tmp_path):
     assert_refused(cli("audit", tmp_path / "m.keras"), "is a Keras model")
 
 
+@pytest.mark.slow
 def test_the_runtime_is_found_where_this_process_found_it(tmp_path):
     assert python("-m", "venv", "--without-pip", tmp_path / "bare").returncode == 0
     path = save(export(lambda a: a // 3, INTEGERS, stock=True), tmp_path / "model.onnx")

@@ -39,6 +39,7 @@ def check(function, *specs, exported=None, stock=False, **options):
 
 
 @pytest.mark.parametrize("name", TOUCHED)
+@pytest.mark.slow
 def test_it_fails_each_stock_export_that_the_bug_touches(name):
     code, out, _ = cli("verify", "--saved-model", SAVED / name, golden_export(name, stock=True))
     assert code == 1
@@ -82,6 +83,7 @@ def test_a_saved_failure_replays(tmp_path):
 @pytest.mark.parametrize(
     "flags", [[], ["--large_model"], ["--use-graph-names"], ["--rename-inputs", "b,c", "--rename-outputs", "y"]]
 )
+@pytest.mark.slow
 def test_convert_and_verify_in_one_step(flags, tmp_path, monkeypatch):
     arguments = ["convert", "--saved-model", SAVED / "ceildiv", "--output", tmp_path / "model", "--verify", *flags]
     assert cli(*arguments)[0] == 0
@@ -119,6 +121,7 @@ def test_sizes_reach_thousands():
         (lambda a, b: a + b, [[None, None, 3], [None, 3]]),
     ],
 )
+@pytest.mark.slow
 def test_dimensions_that_must_agree_are_kept_equal(function, shapes):
     report = check(function, *(tf.TensorSpec(shape) for shape in shapes))
     assert (report.ok, report.ran, report.skipped) == (True, 40, 0)
@@ -147,6 +150,7 @@ def test_inputs_that_each_take_other_values_still_meet():
 
 
 @pytest.mark.parametrize("dtype", [tf.int32, tf.float32])
+@pytest.mark.slow
 def test_a_mask_holds_zeros_and_ones_unless_steered(dtype):
     specs = [tf.TensorSpec([None], dtype, "attention_mask")]
     model, _ = tf2onnx.convert.from_function(tf.function(lambda mask: mask * mask), specs)
@@ -182,6 +186,7 @@ def test_a_crash_or_error_of_the_runtime_is_a_difference():
         (lambda x: tf.sqrt(x)[None], {}, "shapes differ"),
     ],
 )
+@pytest.mark.slow
 def test_comparison(exported, options, problem):
     report = check(lambda x: tf.sqrt(x), FLOATS, exported=exported, **options)
     assert problem in report.difference.problem if problem else report.ok
@@ -242,6 +247,7 @@ def test_strings_must_be_given():
 
 @pytest.mark.parametrize("dtype", ["int64", "float64", ">i4", "uint8"])
 @pytest.mark.parametrize("savez", [np.savez, np.savez_compressed])
+@pytest.mark.slow
 def test_an_npz_of_another_type_is_accepted_where_it_fits(dtype, savez, tmp_path):
     savez(tmp_path / "inputs.npz", a=np.array([3, 7, 10], dtype), b=3)
     code, out, _ = verify_ceildiv("--inputs", tmp_path / "inputs.npz", stock=True)
@@ -260,6 +266,7 @@ def test_an_npz_of_another_type_is_accepted_where_it_fits(dtype, savez, tmp_path
         ({"a": np.array([{}]), "b": 3}, ["plain arrays"]),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_npz_is_refused(arrays, words, tmp_path):
     np.savez(tmp_path / "inputs.npz", **arrays)
     assert_refused(verify_ceildiv("--inputs", tmp_path / "inputs.npz"), *words)
@@ -279,6 +286,7 @@ def test_a_bad_npz_is_refused(arrays, words, tmp_path):
         (["--tag", "train"], ["train"]),
     ],
 )
+@pytest.mark.slow
 def test_bad_options_are_refused(flags, words):
     assert_refused(verify_ceildiv(*flags), *words)
 
