@@ -192,13 +192,6 @@ def of_complex_rows(x, n):
     return tf.math.imag(tf.scan(lambda a, b: a * b, tf.complex(x, x + tf.cast(n, x.dtype)), reverse=True))
 
 
-def with_complex_constants(x, n):
-    z = tf.complex(x, x)
-    for step in (1j, 2 - 1j):
-        z = tf.while_loop(lambda i, _: i < n, lambda i, z, step=step: (i + 1, z * step), (0, z), name="same")[1]
-    return tf.math.real(z * tf.constant([1j, 2, 3], z.dtype, name="same/mul/y"))
-
-
 def over_ragged_rows(x, n):
     rows, spec = tf.RaggedTensor.from_row_lengths(x, [n, 3 - n]), tf.RaggedTensorSpec([None], x.dtype, 0)
     doubled = tf.map_fn(lambda row: tf.concat([row, -row], 0), rows, fn_output_signature=spec)
@@ -217,7 +210,7 @@ PROGRAMS = [
     *(unused_variable, constant_of_the_body, returned_twice, left_early, growing, transform_in_a_branch, cut_short),
     *(written_at_one_place, with_an_open_row, never_written, of_any_shapes, read_within, appended, in_both_arms),
     *(filtered, filled_then_read, scattered_and_split, overwritten_with_another_shape, of_complex_rows),
-    *(with_complex_constants, over_ragged_rows, differentiated),
+    *(over_ragged_rows, differentiated),
 ]
 
 

@@ -85,13 +85,12 @@ def test_one_model_gives_one_file_and_leaves_no_function_behind():
 
 
 def test_a_custom_handler_ends_with_its_export():
-    def as_negation(ctx, node, name, args):
-        node.type = "Neg"
+    def as_difference(ctx, node, name, args):
+        node.type = "Sub"
 
-    tensorflows = [tf2onnx.constants.TENSORFLOW_OPSET]
-    export(lambda x: tf.math.lgamma(x), X, custom_op_handlers={"Lgamma": (as_negation, [])})
-    model = export(lambda x: tf.math.lgamma(x), X, extra_opset=tensorflows)
-    assert [node.op_type for node in model.graph.node] == ["Lgamma"]
+    export(lambda x: x + 1, X, custom_op_handlers={"AddV2": (as_difference, [])})
+    model = export(lambda x: x + 1, X, extra_opset=[tf2onnx.constants.TENSORFLOW_OPSET])
+    assert [node.op_type for node in model.graph.node] == ["Add"]
 
 
 def test_skipping_an_op_waives_no_other_fault():

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from child import run
 from hypothesis import given, settings
 from hypothesis import strategies as st
