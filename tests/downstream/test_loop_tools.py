@@ -55,4 +55,8 @@ def test_control_flow(name, opset, rows, tmp_path):
     stock, ours = (
         save(export(function, spec, stock=stock, opset=opset), tmp_path / f"{stock}.onnx") for stock in (True, False)
     )
-    assert breaches(stock, ours, {"a": X}, in_tensorflow(function, X)) == {}
+    feeds, expected = {"a": X}, in_tensorflow(function, X)
+    found = breaches(stock, ours, feeds, expected)
+    if found is None:  # no tool takes stock's export: then each that takes ours must be right
+        found = breaches(ours, ours, feeds, expected)
+    assert found == {}
