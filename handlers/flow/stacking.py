@@ -24,7 +24,7 @@ from .bodies import (
     number,
     origin,
 )
-from .links import FROM_TENSOR, LENGTH, RESERVE, STACK, WRITE, Links
+from .links import FROM_TENSOR, LENGTH, RESERVE, STACK, WRITE, WRITES, Links
 from .steady import has_one_shape
 
 
@@ -50,13 +50,15 @@ class _Filling:
         self.loop, self.variable, self.links = loop, variable, links
         self.reserve, self.write = maker(loop.graph, variable.first), maker(loop.body, variable.following)
         (_, self.index, self.row), self.size = self.write.input, self.reserve.input[1]
-        self.lengths = [
-            [x for x in links.uses(name) if x.type == LENGTH] for name in (variable.current, *self.write.output)
-        ]
+        states = variable.current, *self.write.output
+        self.lengths = [[x for x in links.uses(name) if x.type == LENGTH] for name in states]
         self.is_growing = number(loop.graph, self.size) == 0
-        self.is_single = (number(loop.graph, self.size), number(loop.body, self.index)) == (1, 0) and not any(
-            self.lengths
-        )
+        # After no round at all, nobody knows an open shape. TensorFlow learns it from a later write.
+        is_final = not any(links.makers[name].type in WRITES for name in links.lists_from(variable.last))
+        self.is_fixed = (shape := self._row_shape()) is not None and -1 not in shape
+        self.has_shape = self.is_fixed or is_final
+        is_at_zero = (number(loop.graph, self.size), number(loop.body, self.index)) == (1, 0)
+        self.is_single = is_at_zero and self.has_shape and not any(self.lengths)
         is_appended = self.is_growing and maker(loop.body, self.index) in self.lengths[0]
         self.is_in_order = is_appended or origin(loop.body, self.index) in [x.current for x in counting.counters(loop)]
 
@@ -70,40 +72,40 @@ class _Filling:
         """Whether all rounds surely give rows of one shape. They do if all stay in a list that TensorFlow stacks."""
         if any(self.lengths) and not (self.is_growing and self.is_in_order):
             return False
-        shape, uses = self._row_shape(), self.links.uses(self.variable.last)
-        is_stacked = any(x.type == STACK and x.graph is self.loop.graph for x in uses)
-        is_kept = is_stacked and (self.is_in_order or self._moves(self.index))
-        is_sure = (shape is not None and -1 not in shape) or is_kept or has_one_shape(self.loop, self.row)
+        is_kept = self._stacks() and (self.is_in_order or self._moves(self.index))
+        is_sure = self.is_fixed or (self.has_shape and (is_kept or has_one_shape(self.loop, self.row)))
         return is_sure or not admits(WRITE, self.loop.graph, self.write, USUAL_LEAST_OPSET)
 
     def _moves(self, index: str) -> bool:
         """Whether no two rounds have the same index."""
         loop, node = self.loop, maker(self.loop.body, index)
         if node.type in ("Add", "AddV2", "Sub", "Mul") and node.graph is loop.body:
-            is_fixed = (
-                (lambda x: number(loop.body, x)) if node.type == "Mul" else (lambda x: counting.is_outside(loop, x))
-            )
-            return any(is_fixed(other) and self._moves(own) for own, other in (node.input, node.input[::-1]))
+            orders = (pair for pair in (node.input, node.input[::-1]) if counting.is_outside(loop, pair[1]))
+            return any(self._moves(own) for own, other in orders if node.type != "Mul" or number(loop.body, other))
         return any(x.current in node.output and counting.step_of(loop, x) for x in loop.variables)
+
+    def _stacks(self) -> list[Any]:
+        return [x for x in self.links.uses(self.variable.last) if x.type == STACK and x.graph is self.loop.graph]
 
     def _row_shape(self) -> Any:
         """As far as the row, the list or a reader that follows knows it. TensorFlow holds each to that."""
-        stacks = (x for x in self.links.uses(self.variable.last) if x.type == STACK and x.graph is self.loop.graph)
-        told = [self.loop.body.get_shape(self.row), constant(self.reserve, 0), *(constant(x, 1) for x in stacks)]
+        told = [
+            self.loop.body.get_shape(self.row),
+            constant(self.reserve, 0),
+            *(constant(x, 1) for x in self._stacks()),
+        ]
         shapes = [shape for shape in told if isinstance(shape, list)]
         return list(map(max, zip(*shapes))) if shapes else None
 
     def carry(self) -> None:
         """A list of one row, as Keras keeps the last step of an RNN. Rows of any shapes may follow each other."""
         loop, code, shape = self.loop, self.loop.body.get_dtype(self.row), self._row_shape()
-        dtype, is_sure = helper.tensor_dtype_to_np_dtype(code), shape is not None and -1 not in shape
-        blank = np.full(shape if is_sure else [0] * len(shape or ()), b"" if dtype.kind == "O" else 0, dtype)
-        current = add_input(loop.body, code, shape if is_sure or shape is None else [-1] * len(shape))
-        last = loop.carry(add_constant(loop.graph, blank), current, self.row)
-        rows = add(
-            loop.graph, "ExpandDims", [last, add_constant(loop.graph, 0)], code, None if shape is None else [1, *shape]
-        )
-        loop.graph.get_node_by_output(rows).skip_conversion = False
+        dtype, g = helper.tensor_dtype_to_np_dtype(code), loop.graph
+        blank = np.full(shape if self.is_fixed else [0] * len(shape or ()), b"" if dtype.kind == "O" else 0, dtype)
+        current = add_input(loop.body, code, shape if self.is_fixed or shape is None else [-1] * len(shape))
+        last = loop.carry(add_constant(g, blank), current, self.row)
+        rows = add(g, "ExpandDims", [last, add_constant(g, 0)], code, None if shape is None else [1, *shape])
+        g.get_node_by_output(rows).skip_conversion = False
         self._become(rows)
 
     def collect(self) -> None:

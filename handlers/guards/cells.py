@@ -33,25 +33,24 @@ def _would_fuse_another_loop(g: Any, loop: Any, body: Any, cell: dict[str, Any])
         return False
     counters = [name for position, name in enumerate(body.input_names) if _counts(loop, body, position)]
     reads = [x for x in body.find_output_consumers(body.input_names[cell["x_idx"]]) if x.type == READ]
-    stacks = g.find_output_consumers(loop.output[cell["out_idx"]])
-    takes_last = all(
-        x.type == "StridedSlice" and constant(x, 1) == [-1]
-        for y in stacks
-        for x in g.find_output_consumers(y.output[0])
-    )
-    row, states = (
-        maker(body, write.input[2]),
-        {name: maker(body, body.outputs[i]) for name, i in cell.items() if name in (*_STATES, "c_idx")},
-    )
     return not (
         all(origin(body, read.input[1]) in counters for read in reads)
-        and (origin(body, write.input[1]) in counters or takes_last)
-        and all(
-            x in (z for y in row.inputs for z in y.inputs) if name == "c_idx" else x is row
-            for name, x in states.items()
-        )
+        and (origin(body, write.input[1]) in counters or _takes_last(g, loop.output[cell["out_idx"]]))
+        and _passes_states_on(body, cell, maker(body, write.input[2]))
         and _ends_with(loop, [body.input_names.index(name) for name in counters], listed.input[0])
     )
+
+
+def _takes_last(g: Any, rows: str) -> bool:
+    """Keras keeps a last step in a list of one row, and tf2onnx gives all rows in its place."""
+    readers = (x for stack in g.find_output_consumers(rows) for x in g.find_output_consumers(stack.output[0]))
+    return all(x.type == "StridedSlice" and constant(x, 1) == [-1] for x in readers)
+
+
+def _passes_states_on(body: Any, cell: dict[str, Any], row: Any) -> bool:
+    """The state is the row itself, and an LSTM's second is what the row's activation reads."""
+    expected = dict.fromkeys(_STATES, (row,)) | {"c_idx": tuple(x for factor in row.inputs for x in factor.inputs)}
+    return all(maker(body, body.outputs[cell[name]]) in nodes for name, nodes in expected.items() if name in cell)
 
 
 def _counts(loop: Any, body: Any, position: int) -> bool:
@@ -62,10 +61,8 @@ def _counts(loop: Any, body: Any, position: int) -> bool:
 
 def _ends_with(loop: Any, counters: list[int], sequence: str) -> bool:
     condition = current().functions[loop.get_attr_str("cond")]
-    positions, tests = (
-        {name: i for i, name in enumerate(condition.input_names)},
-        [maker(condition, condition.outputs[0])],
-    )
+    positions = {name: i for i, name in enumerate(condition.input_names)}
+    tests = [maker(condition, condition.outputs[0])]
     for test in tests:
         operands = [origin(condition, name) for name in test.input]
         if test.type == "LogicalAnd":

@@ -69,6 +69,7 @@ def test_inside_a_branch_inside_a_loop(stock):
 @pytest.mark.parametrize(
     ("function", "operands"), [(lambda a: a // -1, (-(2**31), -1)), (lambda a: 1 % tf.size(a), (1, 2))]
 )
+@pytest.mark.slow
 def test_faults_of_the_runtime(function, operands, stock):
     (witness,) = witnesses(stock(function, A), shapes={"a": [2]}).values()
     assert (witness.operands, witness.onnx) == (operands, None)

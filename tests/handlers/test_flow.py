@@ -116,6 +116,13 @@ def with_an_open_row(x, n):
     return t.stack()
 
 
+def written_only_afterwards(x, n):
+    t = tf.TensorArray(x.dtype, 5)
+    for i in tf.range(n):
+        t = t.write(i, x * 2)
+    return t.write(4, x).read(3)
+
+
 def never_written(x, n):
     t = tf.TensorArray(x.dtype, 2, element_shape=[3])
     return tf.while_loop(lambda i, _: i < n, lambda i, t: (i + 1, t), (0, t))[1].stack() + x
@@ -210,7 +217,7 @@ PROGRAMS = [
     *(unused_variable, constant_of_the_body, returned_twice, left_early, growing, transform_in_a_branch, cut_short),
     *(written_at_one_place, with_an_open_row, never_written, of_any_shapes, read_within, appended, in_both_arms),
     *(filtered, filled_then_read, scattered_and_split, overwritten_with_another_shape, of_complex_rows),
-    *(over_ragged_rows, differentiated),
+    *(written_only_afterwards, over_ragged_rows, differentiated),
 ]
 
 

@@ -27,6 +27,7 @@ def test_a_result_that_a_branch_captures(make):
     assert_same(run(export(function, ints(1)), [ints(4, 9, 2)]), in_tensorflow(function, ints(4, 9, 2)))
 
 
+@pytest.mark.slow
 def test_a_spectrogram_before_an_rnn_gives_one_outcome():
     layer, x = tf.keras.layers.GRU(8), f32(RANDOM.normal(size=(2, 256)))
 

@@ -77,6 +77,7 @@ def resizings(channels=2):
 
 @pytest.mark.parametrize("channels", [2, 12])
 @pytest.mark.parametrize("mode", MODES, ids=str)
+@pytest.mark.slow
 def test_nearest_pixels(mode, channels):
     resize, specs = tf.compat.v1.image.resize_nearest_neighbor, [tf.TensorSpec([None] * 3 + [channels]), ints(1)]
     assert_close(lambda x, size: resize(x, size, **mode), *resizings(channels), specs=specs)

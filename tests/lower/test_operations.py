@@ -61,6 +61,7 @@ def is_right(answer, right):
 
 @pytest.mark.parametrize("opset", sampled([11, 13, 18], 11))
 @pytest.mark.parametrize("row", ROWS)
+@pytest.mark.slow
 def test_everyday_inputs(row, opset):
     op, function, inputs, right = ROWS[row]
     assert is_right(run(export(function, *inputs, opset=opset), inputs), right)
@@ -204,6 +205,7 @@ def test_half_floor_div():
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.slow
 def test_float_range(dtype):
     ranges = [(0, 1, 1 / n) for n in range(1, 99)] + [(3, 3, 1), (2**24, 2**24 + 8, 0.5), (-0.0, 1, 9)]
     ranges += [(s / 10, s / 10 - n / 10, -d / 100) for s, n, d in RANDOM.integers(1, 40, (60, 3))]

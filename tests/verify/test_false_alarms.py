@@ -41,6 +41,7 @@ ILL_CONDITIONED = {
 
 @pytest.mark.parametrize("seed", sampled([0, 1], 0))
 @pytest.mark.parametrize("name", sampled(ILL_CONDITIONED, *list(ILL_CONDITIONED)[::2]))
+@pytest.mark.slow
 def test_a_sound_model_passes(name, seed):
     # With a range, noise is no excuse. So it ends where a float32 still has a fraction for a nudge to move.
     ranges = {"a": (-1e4, 1e4)} if FLOOR_IS_BROKEN and name in ("floor", "fraction") else None

@@ -148,6 +148,7 @@ def test_a_fault_inside_a_loop_lies_at_or_before_it():
     assert "at or before" in str(origin)
 
 
+@pytest.mark.slow
 def test_where_the_runtime_fails_or_dies():
     def padded(x):
         return tf.reshape(tf.pad(x, [[0, -tf.size(x) // 8 * -8 - tf.size(x)]]), [-(-tf.size(x) // 8), 8]) + 1
