@@ -1,7 +1,9 @@
 import gc
+import itertools
 import os
 import random
 import sys
+from collections import defaultdict
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -13,6 +15,16 @@ os.environ.pop("TF2ONNX_FLOORDIV", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--every", type=int, default=1, help="of each test's cases, run only every nth")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    counters = defaultdict(itertools.count)
+    items[:] = [item for item in items if next(counters[item.function]) % config.getoption("every") == 0]
 
 
 def pytest_collection_finish():

@@ -232,7 +232,8 @@ def test_only_an_rnn_that_is_reversed_in_time_is_fused_with_its_partner(kind, ax
     expected, model = in_tensorflow(function, x), export(function, spec)
     assert is_right(model, [x], expected)
     if axis == 1:
-        assert operators(model)[kind] == operators(export(function, spec, stock=True))[kind]
+        in_stock = operators(export(function, spec, stock=True))[kind]
+        assert operators(model)[kind] == (in_stock or 2)  # stock leaves a GRU of Keras 3 a loop
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.int64])
