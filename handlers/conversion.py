@@ -15,7 +15,7 @@ from tf2onnx import constants, tf_loader, utils
 from tf2onnx.handler import tf_op
 
 from .._about import NAME
-from .._switch import enabled, skipped_ops
+from .._switch import enabled, is_tried, skipped_ops
 from .checks.faults import Fault
 
 _ATTRIBUTE = "_tf2onnx_floordiv"
@@ -39,6 +39,7 @@ class Conversion:
     """One export. The user's choices are read once, so that they hold if a script saves the Graph later."""
 
     skipped: frozenset[str] = field(default_factory=skipped_ops)
+    is_tried: bool = field(default_factory=is_tried)
     entry_point: str = ""  # such as from_function. It is empty where a script calls tf2onnx's stages one by one
     allows_left_ops: bool = False
     users_ops: dict[str, str] = field(default_factory=dict)  # the module of each handler that is not tf2onnx's
@@ -48,7 +49,7 @@ class Conversion:
     tables: dict[bytes, Any] = field(default_factory=dict)  # the keys and values of each, by shared name
     weights: dict[bytes, Any] = field(default_factory=dict)  # the arrays that are held aside
     functions: dict[str, Any] = field(default_factory=dict)  # the Graphs of loops and branches, by name
-    has_stale_shapes: bool = True  # those of a loop's first round, as in TensorFlow 1's loops, TFLite and TF.js
+    has_stale_shapes: bool = True  # those of a loop's first round, as in TensorFlow 1's loops and TFLite
     inferred: dict[str, Any] = field(default_factory=dict)  # the shapes and types that onnx has given, by question
     has_nested: bool = False  # whether flow/nesting.py has run, so that no two values share a name
     is_optimizing: bool = False
@@ -57,6 +58,12 @@ class Conversion:
     warnings: list[str] = field(default_factory=list)  # they wait, since tf2onnx would swallow a strict export's error
     faults: list[Fault] = field(default_factory=list)
     blameless: set[str] = field(default_factory=set)  # nodes that fail only because of another's fault
+    source: Any = None  # what checks/trial.py runs beside the export
+    renamed: dict[str, str] = field(default_factory=dict)  # the names that a reader has given to its inputs and outputs
+    handled: set[str] = field(default_factory=set)  # the ops that have met a handler
+    waived: set[str] = field(default_factory=set)  # those that may be wrong, as the user has chosen or been told
+    has_users_edits: bool = False  # by a rewriter or an optimizer of their own, or between two stages
+    outline: int | None = None  # of the Graph, as the last stage left it
 
     def is_ours(self, op: str) -> bool:
         return op not in self.skipped and op not in self.users_ops
@@ -64,12 +71,13 @@ class Conversion:
     def attach(self, graph: Any) -> None:
         setattr(graph, _ATTRIBUTE, self)
 
-    def log(self) -> None:
+    def log(self, trial: str) -> None:
         counts, total = Counter(op for op, _, _ in self.corrected), len(self.corrected)
         listed = ", ".join(f"{count} {op}" for op, count in sorted(counts.items()))
         line = f"{NAME}: replaced {total} operation{'s' * (total != 1)}{listed and ': '}{listed}"
         if self.skipped:
             line += f"; skipped {', '.join(sorted(self.skipped))}"
+        line += f"; {trial}"
         # A script that never set up logging shows only warnings.
         _logger.log(logging.INFO if _logger.hasHandlers() else logging.WARNING, "%s", line)
 

@@ -97,6 +97,7 @@ def admits(op: str, g: Any, node: Any, least_opset: int) -> bool:
         return True
     needs = f"an exact {op} of this type needs opset {least_opset} or newer, not {g.opset}"
     if op in conversion.stock_ops:
+        conversion.waived.add(op)
         conversion.warnings.append(f"node {node.name!r} is left as tf2onnx converts it, and may be wrong: {needs}")
     else:
         conversion.faults.append(Fault(op, node.name, needs, f"export with --opset {least_opset}"))

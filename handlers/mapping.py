@@ -34,6 +34,7 @@ def watched(table: Table) -> Table:
 
 def _watch(op: str, handler: Callable[..., None], ctx: Any, node: Any, **kwargs: Any) -> None:
     conversion, lacks_a_rank = current(), None in map(ctx.get_shape, node.input)
+    conversion.handled.add(op)
     try:
         handler(ctx, node, **kwargs | {"initialized_tables": conversion.tables})
     except Exception as error:

@@ -9,10 +9,11 @@ from typing import Any, Callable, NamedTuple
 
 from .._about import unsupported
 from .._plain_errors import plain_errors
-from . import constants, pipeline, saving
+from . import constants, pipeline
+from .checks import edits, trial
 from .conversion import is_running, stage, whole_export
 from .guards import optimizers, reading, rewriters
-from .loading import freezing, functions, keras_3
+from .loading import freezing, functions, keras_3, tfjs
 from .passes import bfloat16
 
 
@@ -51,16 +52,19 @@ PATCHES = (
         lambda *_, **__: stage(None) if is_running() else whole_export("_"),
     ),
     _stage("tf_loader:", "from_graphdef", freezing.from_graph_def_file),
+    _stage("tf_loader:", "from_keras", keras_3.from_file),
     _stage("tf_loader", "from_function", freezing.from_function),
     _stage("tf_loader", "from_trackable", freezing.from_trackable),
     _stage("tf_loader", "convert_variables_to_constants", freezing.from_session),
     _stage("tf_loader", "tf_optimize", freezing.optimize),
     _stage("tfonnx", "clear_functions"),
     _stage("tfonnx", "graphs_from_tf", pipeline.read),
+    _stage("tfonnx", "graphs_from_tflite", pipeline.read_tflite),
+    _stage("tfonnx", "graphs_from_tfjs", tfjs.read),
     _stage("tfonnx", "process_graphs", pipeline.convert),
-    _stage("optimizer.optimizer_base:GraphOptimizerBase", "optimize", graph_at=1),
+    _stage("optimizer.optimizer_base:GraphOptimizerBase", "optimize", edits.watch_optimizer, graph_at=1),
     _stage("graph:Graph", "make_graph", pipeline.save, graph_at=0),
-    _stage("graph:Graph", "make_model", saving.make_model, graph_at=0),
+    _stage("graph:Graph", "make_model", pipeline.make_model, graph_at=0),
     Patch("shape_inference", "infer_shape_for_op", reading.keep_ranks_unknown),
     Patch("shape_inference", "infer_shape_for_op_legacy", reading.keep_ranks_unknown),
     Patch("tfonnx", "resolve_functions", lambda stock, tf_graph: []),  # see loading/functions.py
@@ -140,6 +144,8 @@ def _patched(stock: Callable[..., Any], patch: Patch) -> Callable[..., Any]:
 
     def enter_and_call(*args: Any, **kwargs: Any) -> Any:
         with plain_errors(), patch.enters(*args, **kwargs):  # type: ignore[misc]
+            if patch.owner == "convert:" and is_running():
+                trial.prepare()
             return call(*args, **kwargs)
 
     patched = functools.wraps(stock)(enter_and_call if patch.enters else call)

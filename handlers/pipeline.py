@@ -23,7 +23,7 @@ from .._lower.export import finish
 from .._switch import is_strict
 from .._warning import warn
 from . import constants, mapping, saving
-from .checks import validity
+from .checks import edits, trial, validity
 from .checks.faults import refuse
 from .conversion import current
 from .flow import arrays, counting, nesting
@@ -63,8 +63,9 @@ def export(
             tf.import_graph_def(frozen_graph, name="")
         g = convert.process_tf_graph(tf_graph, custom_op_handlers=(custom_op_handlers or {}) | kept, **options)  # 1, 2
         g = optimize(g, optimizers)  # 3
-        model = g.make_model(f"converted from {name}", external_tensor_storage=storage)  # 4
+        model = g.make_model(f"converted from {name}", external_tensor_storage=storage)  # 4, 5
     del g
+    current().source = None
     saving.write(model, storage, output_path)
     return model, storage
 
@@ -72,6 +73,7 @@ def export(
 def read(stock: Callable[..., Any], tf_graph: Any, *args: Any, **kwargs: Any) -> Any:
     """1. Reads TensorFlow's graph as tf2onnx's Graphs: the main one, and one for each loop body and branch."""
     tf_graph = reading.with_lookup_shapes(tf_graph if current().entry_point else weights.without_weights(tf_graph))
+    trial.keep_graph(tf_graph)
     options = inspect.signature(stock).bind(tf_graph, *args, **kwargs).arguments
     library = functools.cache(lambda: {x.signature.name: x for x in tf_graph.as_graph_def().library.function})
 
@@ -90,8 +92,16 @@ def read(stock: Callable[..., Any], tf_graph: Any, *args: Any, **kwargs: Any) ->
     return main, called
 
 
+def read_tflite(stock: Callable[..., Any], tflite_path: str, *args: Any, **kwargs: Any) -> Any:
+    """1. The same for a TFLite file."""
+    trial.keep_tflite(tflite_path)
+    main, called = stock(tflite_path, *args, **kwargs)
+    current().attach(main)
+    return main, called
+
+
 def convert(stock: Callable[..., Any], main: Any, called: list[Any], *args: Any, **kwargs: Any) -> Any:
-    """2. Turns their nodes into ONNX's, by `rewrite` and `map_nodes`. TFLite and TF.js files begin here."""
+    """2. Turns their nodes into ONNX's, by `rewrite` and `map_nodes`."""
     is_strict()  # a mistyped setting must not wait for the first warning
     if main.opset < MIN_OPSET:
         raise Error(f"{NAME} needs opset {MIN_OPSET} or newer, not {main.opset}")
@@ -103,15 +113,32 @@ def convert(stock: Callable[..., Any], main: Any, called: list[Any], *args: Any,
     conversion.tf_ops = {node.name: node.type for g in (main, *called) for node in g.get_nodes()}
     conversion.outputs = list(validity.expected_outputs(main, options))
     freezing.take_findings(main, options["initialized_tables"] or {})
+    conversion.has_users_edits = bool(options["custom_rewriter"])
+    for option in ("inputs_as_nchw", "outputs_as_nchw"):
+        options[option] = [
+            _tensor_named(name, main, options["tensors_to_rename"] or {}, option) for name in options[option]
+        ]
+    trial.keep_names(main, options)
     conversion.attach(main)
     try:
-        converted = stock(main, called, *args, **kwargs)
+        converted = stock(**options)
     finally:  # after a fault the Graph may be broken, and tf2onnx may fail on it or on its way to the file
         if any(fault.op not in conversion.skipped for fault in conversion.faults):
             refuse([*conversion.faults, *validity.left_in(main)], conversion.skipped, conversion.blameless)
     for warning in conversion.warnings:
         warn(warning)
+    conversion.waived.update(fault.op for fault in conversion.faults)
+    edits.note(converted)
     return converted
+
+
+def _tensor_named(name: str, main: Any, renamed: dict[str, str], option: str) -> str:
+    """tf2onnx would ignore a name that it does not know, also that of a tensor without its `:0`."""
+    known = {*renamed.values(), *(output for node in main.get_nodes() for output in node.output)}
+    if found := next((x for x in (name, f"{name}:0") if x in known), None):
+        return found
+    ends = main.input_names if option.startswith("in") else main.outputs
+    raise Error(f"{option} names {name!r}, and the model has only {[renamed.get(x, x) for x in ends]}")
 
 
 def rewrite(stock: Callable[..., None], g: Any, steps: list[Any], *args: Any) -> None:
@@ -172,15 +199,30 @@ def save(
     stock: Callable[..., onnx.GraphProto], g: Any, doc: str, graph_name: Any = None, external_tensor_storage: Any = None
 ) -> onnx.GraphProto:
     """4. Writes the recipe of each mark, and checks the result."""
+    edits.look_for(g)
     graph, conversion = stock(g, doc, graph_name), current()
     if g.parent_graph is None:
         # tf2onnx makes an input of every placeholder, whether or not the user listed it.
         fed = [*g.input_names, *(node.output[0] for node in g.get_nodes() if node.is_graph_input())]
         large = constants.large_in(g)
         index = finish(lambda: Index(graph, g.opset, fed, large), lossy_casts(g), g.is_target)
-        refuse(validity.faults_in(index, g), conversion.skipped, conversion.blameless)
+        refuse(faults := list(validity.faults_in(index, g)), conversion.skipped, conversion.blameless)
+        conversion.waived.update(fault.op for fault in faults)
         saving.drop_source_folder(graph)
         if external_tensor_storage is not saving.LATER:
             constants.fill(graph, large, external_tensor_storage)
-        conversion.log()
+            conversion.log("not tried: a graph alone is no model")
+    edits.note(g)
     return graph
+
+
+def make_model(stock: Callable[..., onnx.ModelProto], g: Any, *args: Any, **kwargs: Any) -> onnx.ModelProto:
+    """5. Runs the model beside its source. Only then does it get its weights and its stamp."""
+    call = inspect.signature(stock).bind(g, *args, **kwargs)
+    storage, call.arguments["external_tensor_storage"] = call.arguments.get("external_tensor_storage"), saving.LATER
+    saving.drop_own_opset(model := stock(*call.args, **call.kwargs))
+    verdict = trial.verdict(model, large := constants.large_in(g))
+    constants.fill(model.graph, large, storage)
+    saving.stamp(model, verdict)
+    current().log(verdict)
+    return model

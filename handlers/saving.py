@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import gc
-import inspect
 from pathlib import PurePath
-from typing import Any, Callable
+from typing import Any
 
 import onnx
 from tf2onnx import tf_loader, utils
 
-from .._about import NAME, SKIPPED_KEY, VERSION, unsupported
-from .._graph.files import MAX_FILE_BYTES, graphs_in
+from .._about import NAME, SKIPPED_KEY, TRIAL_KEY, VERSION, unsupported
+from .._graph.files import MAX_FILE_BYTES, graphs_in, is_our_domain
 from .._ops import BY_MARK
 from . import constants
 from .conversion import current
@@ -53,17 +52,16 @@ def drop_source_folder(graph: onnx.GraphProto) -> None:
         graph.doc_string = _SOURCE + PurePath(graph.doc_string.removeprefix(_SOURCE)).name
 
 
-def make_model(stock: Callable[..., onnx.ModelProto], g: Any, *args: Any, **kwargs: Any) -> onnx.ModelProto:
-    call = inspect.signature(stock).bind(g, *args, **kwargs)
-    storage, call.arguments["external_tensor_storage"] = call.arguments.get("external_tensor_storage"), LATER
-    model = stock(*call.args, **call.kwargs)
+def drop_own_opset(model: onnx.ModelProto) -> None:
     if any(node.op_type in BY_MARK for graph, _ in graphs_in(model.graph) for node in graph.node):
         raise unsupported("a call of Graph.make_graph in Graph.make_model")
-    constants.fill(model.graph, constants.large_in(g), storage)
     for opset in list(model.opset_import):
-        if opset.domain.strip().lower().replace("-", "_") == NAME:
+        if is_our_domain(opset.domain):
             model.opset_import.remove(opset)
+
+
+def stamp(model: onnx.ModelProto, verdict: str) -> None:
     model.metadata_props.add(key=NAME, value=VERSION)
     if skipped := current().skipped:
         model.metadata_props.add(key=SKIPPED_KEY, value=",".join(sorted(skipped)))
-    return model
+    model.metadata_props.add(key=TRIAL_KEY, value=verdict)

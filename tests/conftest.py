@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's idle threads spin, in each of many child processes
+os.environ.setdefault("TF2ONNX_FLOORDIV_TRIAL", "0")  # it would double the time of most tests
 os.environ.pop("TF2ONNX_FLOORDIV", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))

@@ -6,6 +6,7 @@ NAME = "tf2onnx_floordiv"  # the --extra_opset domain, the stamp's key and the l
 VERSION = "0.4.0"
 SKIPPED_KEY = f"{NAME}.skipped"  # in a model's metadata: the ops that the user left to tf2onnx
 REPAIRED_KEY = f"{NAME}.repaired"  # and the release that repaired it
+TRIAL_KEY = f"{NAME}.trial"  # and what came of the export's trial
 
 
 # How advice spells an option: for a Python caller, and on the command line.

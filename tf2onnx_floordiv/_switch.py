@@ -1,4 +1,4 @@
-"""What the user has asked of a conversion: on or off, strict or not, and which ops to skip. It loads nothing heavy."""
+"""What the user has asked of a conversion: on or off, strict, tried, and which ops to skip. It loads nothing heavy."""
 
 import difflib
 import importlib
@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from ._about import Error
 from ._plain_errors import plain_errors
 
-STRICT, SKIP = "TF2ONNX_FLOORDIV_STRICT", "TF2ONNX_FLOORDIV_SKIP"
+STRICT, SKIP, TRIAL = "TF2ONNX_FLOORDIV_STRICT", "TF2ONNX_FLOORDIV_SKIP", "TF2ONNX_FLOORDIV_TRIAL"
 _ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 _is_off = ContextVar("tf2onnx_floordiv_is_off", default=False)
 _skipped = ContextVar("tf2onnx_floordiv_skipped", default=frozenset[str]())
@@ -49,9 +49,17 @@ def skipped_ops() -> frozenset[str]:
 
 
 def is_strict() -> bool:
-    if _setting(STRICT) not in ("", *_ON, *_OFF):
-        raise Error(f"{STRICT} must be 1 or 0, not {_setting(STRICT)!r}")
-    return _setting(STRICT) in _ON
+    return _flag(STRICT) in _ON
+
+
+def is_tried() -> bool:
+    return _flag(TRIAL) not in _OFF
+
+
+def _flag(variable: str) -> str:
+    if _setting(variable) not in ("", *_ON, *_OFF):
+        raise Error(f"{variable} must be 1 or 0, not {_setting(variable)!r}")
+    return _setting(variable)
 
 
 def _setting(variable: str) -> str:

@@ -31,6 +31,17 @@ def from_keras(stock: Callable[..., Any], model: Any, *args: Any, **kwargs: Any)
         return convert._convert_common(frozen, model.name, initialized_tables=tables, **options)
 
 
+def from_file(stock: Callable[..., Any], model_path: str, *args: Any) -> Any:
+    """For --keras. tf2onnx would call the first input args_0, and fail on a second."""
+    if not hasattr(tf.keras, "KerasTensor"):
+        return stock(model_path, *args)
+    with tf.device("/cpu:0"):
+        model = tf.keras.models.load_model(model_path, compile=False)
+        function = _as_predicted(model).get_concrete_function(*_signature(model, None))
+        inputs, outputs = ([tensor.name for tensor in side] for side in (function.inputs, function.outputs))
+        return sys.modules["tf2onnx.tf_loader"].from_function(function, inputs, outputs), inputs, outputs
+
+
 def from_function(stock: Callable[..., Any], function: Any, *args: Any, **kwargs: Any) -> Any:
     """Keras' export does not say `training=False`, and RandomFlip and its kin train unless they are told that."""
     callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))

@@ -6,6 +6,7 @@ In a GraphDef, each weight is then an ImmutableConst: it has a type and a shape,
 from __future__ import annotations
 
 import math
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,6 +72,15 @@ def put_back(graph_def: Any, as_empty: bool = False) -> Any:
         _write(scope, node, tf.make_tensor_proto(array[:0], node.attr["dtype"].type))
         tensor = node.attr["value"].tensor
         tensor.tensor_shape.dim[0].size, tensor.tensor_content = len(array), b"" if as_empty else array.tobytes()
+    return graph_def
+
+
+def in_files(graph_def: Any, folder: Path) -> Any:
+    """Has each weight name a file in this folder, which is what TensorFlow expects of an ImmutableConst."""
+    for number, (_, node) in enumerate(_held_in(graph_def)):
+        region, path = node.attr["memory_region_name"], folder / str(number)
+        path.write_bytes(np.ascontiguousarray(array_of(region.s)).reshape(-1).view(np.uint8).data)
+        region.s = bytes(path)
     return graph_def
 
 

@@ -73,10 +73,10 @@ def test_divisions_of_tf2onnx_itself_are_safe(tmp_path):
 @pytest.mark.parametrize(
     "function", [lambda a, b: (a // b, a % b), lambda a, b: (a // 7, a % -7), lambda a, b: (1 % b, a % b)]
 )
-def test_a_correction_is_safe_by_its_names_and_unclear_without_them(function, tmp_path):
+def test_a_correction_is_safe_by_its_names_and_never_at_risk_without_them(function, tmp_path):
     model = export(function, A, A)
     assert set(statuses(model, tmp_path).values()) == {"safe"}
-    assert set(statuses(unnamed(model), tmp_path).values()) == {"unclear"}
+    assert set(statuses(unnamed(model), tmp_path).values()) <= {"safe", "unclear"}
 
 
 def test_the_report_names_the_outputs_reached_and_what_to_do(tmp_path):

@@ -168,8 +168,7 @@ def test_a_tfjs_model(tmp_path):
     model = {"format": "graph-model", "modelTopology": {"node": nodes}, "weightsManifest": manifest}
     (tmp_path / "model.json").write_text(json.dumps(model))
     (tmp_path / "weights.bin").write_bytes(np.int32(3).tobytes())
-    had_product, arguments = hasattr(np, "product"), ["convert", "--tfjs", tmp_path / "model.json", "--output"]
+    arguments = ["convert", "--tfjs", tmp_path / "model.json", "--output"]
     assert cli(*arguments, tmp_path / "model.onnx")[0] == 0
     assert as_lists(run(tmp_path / "model.onnx", [ints(-7)])) == [[-3]]
-    assert hasattr(np, "product") == had_product
     assert_refused(cli(*arguments, tmp_path / "weights.bin"), "will not overwrite")

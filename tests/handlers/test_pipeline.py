@@ -123,7 +123,7 @@ def test_each_kind_of_correction_warns_below_its_opset(function, example, opset,
 def test_a_fix_around_tf2onnxs_handler_is_counted(caplog):
     with caplog.at_level(logging.INFO, "tf2onnx_floordiv"):
         export(sparse_pool, np.ones((1, 5, 5, 1), f32))
-    assert "tf2onnx_floordiv: replaced 1 operation: 1 AvgPool" in caplog.messages
+    assert "tf2onnx_floordiv: replaced 1 operation: 1 AvgPool;" in caplog.text
 
 
 @pytest.mark.parametrize(

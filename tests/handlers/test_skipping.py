@@ -34,7 +34,7 @@ def answers(model):
 def test_the_log_line_counts_by_operation(caplog):
     with caplog.at_level(logging.INFO, "tf2onnx_floordiv"):
         model = export(lambda x, a: (GUARDED(x) % 2.0, a % 3, a // 2, a + 5), f32([1]), ints(1))
-    assert "tf2onnx_floordiv: replaced 4 operations: 1 FloorDiv, 2 FloorMod, 1 SelectV2" in caplog.messages
+    assert "tf2onnx_floordiv: replaced 4 operations: 1 FloorDiv, 2 FloorMod, 1 SelectV2;" in caplog.text
     assert metadata(model) == {"tf2onnx_floordiv": __version__}
 
 
@@ -47,7 +47,7 @@ def test_named_ops_are_left_to_tf2onnx_and_recorded(monkeypatch, caplog):
         model = export(mixed, f32([1]), ints(1))
     assert answers(model) == [False, True, False]
     assert metadata(model)["tf2onnx_floordiv.skipped"] == "FloorMod,ResizeBicubic,SelectV2"
-    assert "1 FloorDiv; skipped FloorMod, ResizeBicubic, SelectV2\n" in caplog.text
+    assert "1 FloorDiv; skipped FloorMod, ResizeBicubic, SelectV2; " in caplog.text
     monkeypatch.delenv("TF2ONNX_FLOORDIV_SKIP")
     assert answers(export(mixed, f32([1]), ints(1))) == [True, True, True]
 

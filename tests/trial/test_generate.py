@@ -49,7 +49,6 @@ def test_what_is_no_size(size):
 
 def test_sizes_go_from_0_to_thousands():
     assert {0, 1, 4001} <= set(sizes(made_up({"a": (None,)})))
-    assert 0 not in sizes(made_up({"a": (None,)}, may_be_empty=False))
     assert 0 not in sizes(made_up({"a": (None,)}, accepted=lambda inputs: inputs["a"].size))
     assert 0 in sizes(made_up({"a": OPEN}), axis=0)
 
@@ -130,10 +129,12 @@ def test_floats_hold_zeros_and_large_values_unless_they_size_or_are_halves():
     assert abs(values(made_up({"a": (99,)}, dtype="float16"))).max() < 10
 
 
-def test_a_range_includes_both_ends_and_a_mask_is_padding():
+def test_a_range_includes_both_ends_and_a_mask_is_mostly_padding():
     trials = made_up({"a": (9,), "mask": (2, 9)}, dtype="int32", ranges={"a": (-2, 2)})
     assert set(values(trials)) == {-2, -1, 0, 1, 2}
-    masks = values(trials, "mask").reshape(-1, 9)
+    narrowed = [inputs for inputs in trials if np.isin(inputs["mask"], (0, 1)).all()]
+    assert len(trials) * 3 / 4 < len(narrowed) < len(trials)
+    masks = values(narrowed[:4], "mask").reshape(-1, 9)
     assert (masks[:, 0].all(), (np.diff(masks) <= 0).all(), set(masks.ravel())) == (True, True, {0, 1})
 
 

@@ -6,8 +6,9 @@ import pytest
 
 from tf2onnx_floordiv import Error
 from tf2onnx_floordiv._graph.defaults import index_of
+from tf2onnx_floordiv._trial.child import RuntimeFailure
 from tf2onnx_floordiv._trial.probes import Probes
-from tf2onnx_floordiv._trial.runtime import Runtime, RuntimeFailure
+from tf2onnx_floordiv._trial.runtime import Runtime
 from tf2onnx_floordiv._trial.values import Hints
 
 DIVIDING = "g (int32[n] a, int32[n] b) => (int32[n] y) { q = Div(a, b) y = Add(q, a) }"
@@ -52,10 +53,10 @@ def test_a_model_that_does_not_load_has_its_operators_named(runtime, tmp_path):
 
 
 def test_an_inner_tensor_is_read_without_what_follows_it(runtime, tmp_path):
-    model, path = written(DIVIDING.replace("Add(q, a)", "Div(a, q)"), tmp_path)
+    model, _ = written(DIVIDING.replace("Add(q, a)", "Div(a, q)"), tmp_path)
     index = index_of(model)
     quotient = index.nodes[0].outputs[0]
-    assert Probes(model, index, path, runtime).read([quotient], {"a": np.int32([1]), "b": np.int32([2])}, 60) == {
+    assert Probes(model, index, runtime).read([quotient], {"a": np.int32([1]), "b": np.int32([2])}, 60) == {
         quotient: [0]
     }
 
@@ -65,5 +66,5 @@ def test_hints(tmp_path):
         s = Shape(c) u = Add(a, s) x = ConstantOfShape(u) y = ReduceSum(b) z = Less(c, t)
     }"""
     assert Hints.of(index_of(written(text, tmp_path)[0]), {name.upper(): name for name in "abc"}) == Hints(
-        {"A"}, {"B"}, {"A": [], "B": [], "C": [(True, 99999999, False)]}
+        {"A"}, {"B"}, {"A": [], "B": [], "C": [(True, 99999999, False)]}, words=[]
     )

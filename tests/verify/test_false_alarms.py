@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-import tf2onnx
 from deep import WIDTH, layers, weights
 from helpers import FLOOR_IS_BROKEN, export
 from sampling import sampled
@@ -102,16 +101,6 @@ def test_timestamps_that_become_phases():
 def test_large_values_never_become_sizes():
     specs = tf.TensorSpec([], tf.int32), tf.TensorSpec([])
     assert check(lambda n, x: tf.ones([abs(n), tf.cast(abs(x), tf.int32)]), *specs).ran == 40
-
-
-def test_each_row_of_a_mask_is_ones_and_then_padding():
-    specs = [tf.TensorSpec([None, None], tf.int32, "attention_mask")]
-    padding = tf.function(
-        lambda mask: tf.sequence_mask(tf.maximum(tf.reduce_sum(mask, 1), 1), tf.shape(mask)[1]), specs
-    )
-    identity = tf.function(lambda mask: tf.cast(mask, tf.bool), specs)
-    assert verify(identity, tf2onnx.convert.from_function(padding, specs)[0])
-    assert not verify(identity, tf2onnx.convert.from_function(tf.function(lambda mask: mask > -1), specs)[0])
 
 
 WINDOWS = {

@@ -119,13 +119,13 @@ def test_a_frozen_batch_passes_only_if_the_user_fixes_it_too(options):
         assert verify(source, exported, trials=4, shapes={"a": [1, None]}, **options)
 
 
-def test_a_random_output_is_compared_in_shape_and_type():
+def test_a_random_output_is_compared_with_the_same_draws():
     def function(x, count=9):
         return tf.random.categorical(tf.tanh(x), count), x + 1
 
     spec = tf.TensorSpec([None, 3])
     report = check(function, spec)
-    assert (report.ok, "only its shape and type" in report.notes[-1]) == (True, True)
+    assert (report.ok, "given the same" in report.notes[-1]) == (True, True)
     assert not check(function, spec, exported=lambda x: function(x, 8))
     assert not check(function, spec, exported=lambda x: (function(x)[0], x + 2))
     assert not check(lambda x: x + 1, FLOATS, exported=lambda x: x + tf.random.uniform(tf.shape(x)))

@@ -238,10 +238,10 @@ def test_a_wrong_string_is_a_difference():
     assert not verify(tf.function(name_of, [spec]), model, inputs={"a": np.int32([-1])})
 
 
-def test_strings_must_be_given():
+def test_strings_are_made_up_or_given():
     words = tf.TensorSpec([None], tf.string)
-    with pytest.raises(Error, match="unsupported type"):
-        check(lambda s: s[:1], words)
+    assert check(lambda s: s[:1], words)
+    assert not verify(tf.function(lambda s: s[:1]), export(lambda s: s[-1:], words))
     assert check(lambda s: tf.concat([s, s], 0), words, inputs={"a": ["héllo", ""]})
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import onnx
 
 from .._about import NAME, REPAIRED_KEY, SKIPPED_KEY, Error
-from .._graph.files import StrPath, read_model, stamp_of
+from .._graph.files import StrPath, is_our_domain, read_model, stamp_of
 from .._graph.validity import why_unloadable
 from .._trial.axes import Size
 from .._trial.steering import DEFAULT_TRIALS, Samples, Steering
@@ -89,8 +89,11 @@ def audit(
 
 def _notes(model: onnx.ModelProto, unloadable: str | None) -> list[str]:
     notes = []
-    if stamp_of(model) is None and any(opset.domain == NAME for opset in model.opset_import):
-        notes.append(f"Exported with --extra_opset {NAME} but without the plugin: install it and export again.")
+    if stamp_of(model) is None and any(is_our_domain(opset.domain) for opset in model.opset_import):
+        notes.append(
+            f"--extra_opset {NAME} asked for the plugin, which did not run: it was exported without the plugin."
+        )
+        notes.append(f"Install it into that Python, or begin the script with `import {NAME}`, and export again.")
     if skipped := stamp_of(model, SKIPPED_KEY):
         notes.append(f"Exported with these ops left to tf2onnx: {skipped}.")
     if not is_from_tf2onnx(model):

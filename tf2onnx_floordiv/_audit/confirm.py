@@ -19,8 +19,9 @@ from .._graph.index import INTEGER_DTYPES, Index
 from .._ops import FLOOR_DIV
 from .._ops.division.integers import Hazard
 from .._trial import progress
+from .._trial.child import Limits, RuntimeFailure
 from .._trial.difference import Difference, compare
-from .._trial.runtime import Runtime, RuntimeFailure
+from .._trial.runtime import Runtime
 from .._trial.search import Pace, Rejected, Trials, accepts, shrink
 from .._trial.signature import Array, Inputs, onnx_inputs
 from .._trial.steering import Steering
@@ -42,15 +43,15 @@ def gather_evidence(
     Raises Error if the model does not load, or if it has no witness and could not be tried in full.
     """
     ran, witnesses = 0, dict[Site, Witness]()
-    with Runtime() as runtime, progress.shown():
+    with Runtime(Limits(is_private=not steering.is_made_up)) as runtime, progress.shown():
         data_files(model, path)
         runtime.check_loads(path, index)
-        if any(site.is_doubted and site.verdict.replacement for site in findings):
+        if any(site.is_doubted and site.has_a_right_self for site in findings):
             gather_external(model, path, runtime.scratch / "weights")
             ran, witnesses = _Experiment(model, path, runtime, findings).run(index, steering)
         elif not steering.is_made_up:
             steering.check_samples(onnx_inputs(model.graph))
-    untried = [site for site in findings if site.is_doubted and not site.verdict.replacement]
+    untried = [site for site in findings if site.is_doubted and not site.has_a_right_self]
     if untried and not witnesses:
         raise Error(f"node {untried[0].node.name!r} of {path} has no repaired self: {untried[0].verdict.reason}")
     return ran, witnesses
@@ -61,7 +62,7 @@ class _Experiment:
 
     def __init__(self, model: onnx.ModelProto, path: Path, runtime: Runtime, findings: dict[Site, Finding]) -> None:
         self._model, self._path, self._runtime, self._pace = model, path, runtime, Pace()
-        self._findings = {site: x for site, x in findings.items() if site.is_doubted and site.verdict.replacement}
+        self._findings = {site: x for site, x in findings.items() if site.is_doubted and site.has_a_right_self}
         self._numbers = {node: i for i, node in enumerate(dict.fromkeys(site.division for site in self._findings))}
         self._outputs = [output.name for output in model.graph.output]
         self._switchable = functools.cache(self._write_switchable)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from .._graph.external import data_files, gather_external, spare_data_file
 from .._graph.files import StrPath, check_target, read_model, staged, stamp_of
 from .._graph.index import Node
 from .._ops import FLOOR_DIV
+from .._shell import as_operand, for_shell
 from .findings import Finding, examine, malformed_as_error, sites_of
 from .mending import mark, write_recipes
 from .names import short_names
@@ -125,11 +125,11 @@ def _choose(doubted: dict[Site, Finding], named: set[Node]) -> set[Site]:
 
 
 def _command(source: Path, target: Path, named: set[str], skipped: set[str], unresolved: list[Site]) -> str | None:
-    if not any(site.verdict.replacement for site in unresolved):
+    if not any(site.has_a_right_self for site in unresolved):
         return None
-    named = named | {site.node.name for site in unresolved if site.verdict.replacement}
+    named = named | {site.node.name for site in unresolved if site.has_a_right_self}
     flags = [*(f"--node={name}" for name in sorted(named)), *(f"--skip={name}" for name in sorted(skipped))]
-    return shlex.join(["tf2onnx-floordiv", "repair", str(source), f"--output={target}", *flags])
+    return for_shell("tf2onnx-floordiv", "repair", as_operand(source), f"--output={target}", *flags)
 
 
 def _data_file(model: Path) -> Path:

@@ -22,6 +22,7 @@ from .._lower.writer import INFIX
 from .._ops import FLOOR_DIV, TRUNCATE_DIV
 from .._ops.division.integers import Hazard, hazards
 from . import verdicts
+from .corrections import is_floored
 from .verdicts import Verdict
 
 _OURS = re.compile(rf"{INFIX}(Div|Mod)(_\d+)?$")
@@ -42,6 +43,11 @@ class Site:
     @property
     def is_doubted(self) -> bool:
         return self.verdict.status in ("at_risk", "unclear")
+
+    @property
+    def has_a_right_self(self) -> bool:
+        """Whether it is known what TensorFlow would compute in its place."""
+        return bool(self.verdict.replacement) and self.verdict is not verdicts.OF_ANOTHER_FRAMEWORK
 
     @property
     def is_remainder(self) -> bool:
@@ -78,6 +84,7 @@ class _SiteFinder:
 
     def __init__(self, model: ModelProto, index: Index, bounds: Bounds) -> None:
         self._bounds, self._from_tf2onnx, self._paths = bounds, is_from_tf2onnx(model), _paths_to_outputs(index)
+        self._has_other_source = bool(model.producer_name) and "tf2onnx" not in (model.producer_name, model.graph.name)
         self._has_names = not all(map(verdicts.is_generated, index.nodes))  # or a tool has replaced them all
         is_partly_stocks = stamp_of(model, SKIPPED_KEY) or stamp_of(model, REPAIRED_KEY)
         self._is_our_export = bool(stamp_of(model) and not is_partly_stocks and self._has_names)
@@ -154,7 +161,9 @@ class _SiteFinder:
             added = None if remainders else verdicts.of_added_div(div, self._is_our_export)
             verdict = added or verdicts.of_div(div, found, uses, self._has_names)
         else:
-            verdict = verdicts.FOREIGN
+            verdict = verdicts.OF_ANOTHER_FRAMEWORK if self._has_other_source else verdicts.FOREIGN
+        if verdict.status == "unclear" and not (readers or div in self._in_workaround) and is_floored(div):
+            return [Site(div, div, verdicts.CORRECTED)]
         of_remainders = verdicts.FLOOR_MOD if verdict.status == "at_risk" and Hazard.ROUNDING in found else verdict
         sites = [Site(div, div, own, found) for own in readers.values()]
         sites += (Site(sub, div, self._in_workaround.get(sub, of_remainders), found) for sub in remainders)

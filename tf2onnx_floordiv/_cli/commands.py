@@ -2,19 +2,24 @@
 
 import argparse
 import gc
+import os
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from .._about import FLAGS, Error, worded
 from .._audit.audit import audit
 from .._audit.repair import repair
+from .._graph.external import data_files
 from .._graph.files import check_target, files_named, read_model
+from .._shell import as_operand, for_shell
 from .._trial import progress
 from .._trial.npz import write_npz
 from .._verify.sources import ModelFile, check
 from .._verify.verify import verify
 from . import as_json, render
-from .convert import SOURCES, convert, import_tensorflow_quietly, source_of
+from .convert import SOURCES, convert, files_of, import_tensorflow_quietly, source_of
 from .output import complain, say
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at Python's 700, a large audit spends a fifth of its time collecting
@@ -28,14 +33,25 @@ class _Differs(Exception):
     """Verify has reported a difference."""
 
 
-def _trial_options(args: argparse.Namespace, *models: str) -> dict[str, Any]:
-    samples = [path for given in args.inputs or () for path in files_named(given, ".npz")]
+def _samples(args: argparse.Namespace) -> list[str]:
+    return [path for given in args.inputs or () for path in files_named(given, ".npz")]
+
+
+def _trial_options(args: argparse.Namespace, *models: str, source: Iterable[Path] = ()) -> dict[str, Any]:
+    samples = _samples(args)
     if args.save_failure is not None:
-        check_target(args.save_failure, set(map(Path, (*models, *samples))))
+        weights = (file for name in models if os.path.isfile(args.save_failure) for file in _data_of(Path(name)))
+        check_target(args.save_failure, {*map(Path, (*models, *samples)), *source, *weights})
         if Path(args.save_failure).suffix.lower() != ".npz":
             raise Error(f"--save-failure takes a name that ends in .npz, not {args.save_failure}")
     steering = {"shapes": dict(args.shape or ()), "ranges": dict(args.range or ())}
     return {"inputs": samples or None, "trials": args.trials, "seed": args.seed, **steering}
+
+
+def _data_of(model: Path) -> set[Path]:
+    with suppress(Error):  # which the command will report
+        return data_files(read_model(model), model)
+    return set()
 
 
 def _convert(args: argparse.Namespace) -> int:
@@ -51,7 +67,7 @@ def _convert(args: argparse.Namespace) -> int:
             raise Error(worded(error, FLAGS | {"inputs": "--verify-inputs"})) from None
 
     try:
-        convert(args.tf2onnx_flags, require_agreement if args.verify else None)
+        convert(args.tf2onnx_flags, require_agreement if args.verify else None, set(map(Path, _samples(args))))
     except _Differs:
         say("Nothing was written. To get the file all the same, leave out --verify.")
         return 1
@@ -66,7 +82,9 @@ def _verify(args: argparse.Namespace) -> int:
 
 
 def _verified(args: argparse.Namespace, source: ModelFile, exported: Path, name: str, inputs_flag: str) -> bool:
-    options = _trial_options(args, name) | {key: getattr(args, key) for key in ("rtol", "atol", "signature_def", "tag")}
+    options = _trial_options(args, name, source=files_of(source.kind, source.path)) | {
+        key: getattr(args, key) for key in ("rtol", "atol", "signature_def", "tag")
+    }
     import_tensorflow_quietly()
     report = verify(source, exported, **options)
     if report.difference and args.save_failure:
@@ -74,7 +92,7 @@ def _verified(args: argparse.Namespace, source: ModelFile, exported: Path, name:
     say(as_json.of_verify(report) if args.json else report)
     if report.difference and not args.json:
         if args.save_failure:
-            say(render.printable(f"replay it with {inputs_flag} {args.save_failure}"))
+            say(f"replay it with {for_shell(inputs_flag, as_operand(args.save_failure))}")
         if not args.inputs:
             say(f"If such an input cannot occur, steer with --shape and --range, or give real ones with {inputs_flag}.")
     return report.ok

@@ -14,18 +14,24 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Callable
 
-import numpy as np
-
 from .._about import Error, summary
 from .._graph.files import check_target, staged
+from .._verify import tfjs
 from .._verify.reference import import_tensorflow
 from .._verify.sources import ModelFile
 
-SOURCES = {"saved_model": "DIR", "graphdef": "FILE.pb", "checkpoint": "FILE.meta", "keras": "FILE", "tflite": "FILE"}
+SOURCES = {
+    "saved_model": "DIR",
+    "graphdef": "FILE.pb",
+    "checkpoint": "FILE.meta",
+    "keras": "FILE",
+    "tflite": "FILE",
+    "tfjs": "FILE.json",
+}
 _CUT_BY_NAMES = ("graphdef", "checkpoint")
 # What else a source is made of. An earlier export may lie among these files, and may be replaced.
 _PARTS_OF_A_FOLDER = ("saved_model.pb*", "fingerprint.pb", "keras_metadata.pb", "variables/**/*", "assets*/**/*")
-_COMPANIONS = {"checkpoint": ("checkpoint", "*.index", "*.data-?????-of-*"), "tfjs": ("*.bin", "*shard*of*")}
+_COMPANIONS = {"checkpoint": ("checkpoint", "*.index", "*.data-?????-of-*")}
 # After these, the export no longer has the source's inputs and outputs.
 _UNVERIFIABLE = ("inputs_as_nchw", "outputs_as_nchw", "concrete_function", "dequantize")
 
@@ -43,19 +49,22 @@ def import_tensorflow_quietly() -> None:
         os.close(stderr)
 
 
-def convert(flags: list[str], check: Callable[[argparse.Namespace, Path], None] | None) -> None:
-    """Converts. `check` gets tf2onnx's reading of the flags and a draft. Any error leaves every file as it was."""
+def convert(flags: list[str], check: Callable[[argparse.Namespace, Path], None] | None, read: set[Path]) -> None:
+    """Converts, and spares the files that `check` will `read`.
+
+    `check` gets tf2onnx's reading of the flags and a draft. Any error leaves every file as it was.
+    """
     import_tensorflow_quietly()
     argv, sys.argv = sys.argv, ["tf2onnx-floordiv convert", *flags]
     try:
         import tf2onnx.convert
 
         options: argparse.Namespace = tf2onnx.convert.get_args()
+        targets = _targets(options, read)
         if check:
-            _check_verifiable(options)
+            _check_verifiable(options, targets)
         with ExitStack() as stack:
-            stack.enter_context(_with_np_product())
-            drafts = {flag: stack.enter_context(staged(target)) for flag, target in _targets(options).items()}
+            drafts = {flag: stack.enter_context(staged(target)) for flag, target in targets.items()}
             for flag, draft in drafts.items():
                 stack.enter_context(_logged_as(draft, getattr(options, flag)))
                 sys.argv += [f"--{flag}", str(draft)]  # the last one counts
@@ -79,9 +88,11 @@ def _run(main: Callable[[], None], shows_traceback: bool) -> None:
         raise Error(f"tf2onnx failed: {summary(error)} (--debug shows the traceback)") from None
 
 
-def _targets(options: argparse.Namespace) -> dict[str, Path]:
+def _targets(options: argparse.Namespace, read: set[Path]) -> dict[str, Path]:
     """The files to write, by flag. As tf2onnx does, it makes their folders, follows a link, and writes to a device."""
     targets: dict[str, Path] = {}
+    sources = (files_of(kind, getattr(options, kind)) for kind in SOURCES if getattr(options, kind))
+    read = read.union(map(Path, options.load_op_libraries or ()), *sources)
     for flag in ("output", "output_frozen_graph"):
         given = getattr(options, flag)
         if not given or Path(given).is_char_device() or Path(given).is_fifo():
@@ -91,19 +102,16 @@ def _targets(options: argparse.Namespace) -> dict[str, Path]:
             raise Error(f"--output and --output_frozen_graph both name {given}")
         with suppress(OSError):  # check_target says so
             os.makedirs(os.path.dirname(name) if os.path.basename(name) else "", exist_ok=True)
-        check_target(name, _source_files(options))
+        check_target(name, read)
         targets[flag] = Path(name)
     return targets
 
 
-def _source_files(options: argparse.Namespace) -> set[Path]:
-    files: set[Path] = set()
-    for kind in (*SOURCES, "tfjs"):
-        if given := getattr(options, kind):
-            path = Path(given)
-            folder, parts = (path, _PARTS_OF_A_FOLDER) if path.is_dir() else (path.parent, _COMPANIONS.get(kind, ()))
-            files.update([path], *(folder.glob(part) for part in parts))
-    return files
+def files_of(kind: str, given: str) -> set[Path]:
+    """What a source is made of."""
+    path = Path(given)
+    folder, parts = (path, _PARTS_OF_A_FOLDER) if path.is_dir() else (path.parent, _COMPANIONS.get(kind, ()))
+    return {path}.union(tfjs.weight_files(path) if kind == "tfjs" else (), *(folder.glob(part) for part in parts))
 
 
 @contextmanager
@@ -121,18 +129,6 @@ def _logged_as(draft: Path, name: str) -> Iterator[None]:
         logging.getLogger("tf2onnx").removeFilter(rename)
 
 
-@contextmanager
-def _with_np_product() -> Iterator[None]:
-    """Lends NumPy 2 the alias that tf2onnx calls for --tfjs."""
-    is_lacking = not hasattr(np, "product")
-    vars(np).setdefault("product", np.prod)
-    try:
-        yield
-    finally:
-        if is_lacking:
-            del vars(np)["product"]
-
-
 def source_of(options: argparse.Namespace) -> ModelFile:
     kind = next(kind for kind in SOURCES if getattr(options, kind))
     names = (options.inputs, options.outputs) if kind in _CUT_BY_NAMES else ()
@@ -140,10 +136,10 @@ def source_of(options: argparse.Namespace) -> ModelFile:
     return ModelFile(kind, getattr(options, kind), was_renamed, bool(options.shape_override), *names)
 
 
-def _check_verifiable(options: argparse.Namespace) -> None:
+def _check_verifiable(options: argparse.Namespace, targets: dict[str, Path]) -> None:
     if not (any(getattr(options, kind) for kind in SOURCES) and options.output):
-        raise Error("--verify needs --output, and --saved-model, --graphdef, --checkpoint, --keras or --tflite")
-    if "output" not in _targets(options):
+        raise Error("--verify needs --output, and --saved-model, --graphdef, --checkpoint, --keras, --tflite or --tfjs")
+    if "output" not in targets:
         raise Error(f"--verify needs a file as --output, and {options.output} is a device or a pipe")
     for name in (*_UNVERIFIABLE, *(() if source_of(options).kind in _CUT_BY_NAMES else ("outputs",))):
         if getattr(options, name) is not None and getattr(options, name) is not False:

@@ -45,12 +45,14 @@ def main(argv: list[str] | None = None) -> int:
 
 @contextmanager
 def _unwinding_on_sigterm() -> Iterator[None]:
-    """Turns SIGTERM into an exit that unwinds. Python would die at once, and leave folders and a process."""
+    """Turns SIGTERM and SIGHUP into an exit that unwinds. Python would die at once, and leave folders and a process."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(_KILLED_BY + number))
+    numbers = [x for x in signal.Signals if x.name in ("SIGTERM", "SIGHUP") and signal.getsignal(x) != signal.SIG_IGN]
+    previous = {x: signal.signal(x, lambda number, _: sys.exit(_KILLED_BY + number)) for x in numbers}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -125,7 +125,7 @@ def _witness(witness: Witness) -> Iterator[str]:
         own = "" if witness.onnx is None else f"{witness.onnx}, and "
         yield f"{_INDENT}  for the operands {witness.operands}, the node gives {own}{witness.repaired} once repaired"
     yield from [f"{_INDENT}  in {witness.source!r}:"] * bool(witness.source)
-    yield from (_INDENT + line for line in show_inputs(witness.inputs, witness.source))
+    yield from (_INDENT + line for line in show_inputs(witness.inputs, bool(witness.source)))
 
 
 def _some(names: list[str], most: int) -> str:

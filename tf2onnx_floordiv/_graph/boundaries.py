@@ -56,6 +56,8 @@ def _own(node: Node) -> Iterator[tuple[Value, Boundary]]:
         yield from ((node.inputs[0], Boundary(True, number)) for number in _numbers(node.inputs[1]))
     elif node.op_type in _LIMITING:
         yield from ((x, Boundary(True, number)) for x in node.inputs for y in node.inputs for number in _numbers(y))
+    elif node.op_type == "OneHot":
+        yield from ((node.inputs[0], Boundary(True, number)) for number in (0, *_numbers(node.inputs[1])))
     elif node.op_type == "Slice":
         yield from ((node.inputs[0], Boundary(True, abs(n), True)) for end in node.inputs[1:3] for n in _numbers(end))
 

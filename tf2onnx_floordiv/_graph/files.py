@@ -22,6 +22,7 @@ OPSET = onnx.helper.make_opsetid(NAME, 1)  # for extra_opset
 MAX_NESTING = 30  # protobuf itself gives up a level or two later
 MAX_FILE_BYTES = 2**31 - 1  # protobuf's limit
 _OUR_KEYS = (NAME, SKIPPED_KEY, REPAIRED_KEY)
+_DRAFT = f".{NAME}"  # how the folder begins in which a file is written
 _TOO_DEEP = f"nests graphs more than {MAX_NESTING} deep"
 
 
@@ -40,9 +41,7 @@ def files_named(given: StrPath, suffix: str) -> list[str]:
     """The path itself, or the files with this suffix in and below a folder, or what a wildcard matches."""
     path = os.fspath(given)
     if os.path.isdir(path):
-        walk = os.walk(path, onerror=_refuse_folder, followlinks=True)
-        # macOS leaves a file ._name beside each one that it copies.
-        below = (os.path.join(folder, name) for folder, _, names in walk for name in names if name[:2] != "._")
+        below = _files_below(path)
         found = [name for name in below if name.lower().endswith(suffix)]
     elif os.path.lexists(path) or glob.escape(path) == path:
         return [path]
@@ -51,6 +50,19 @@ def files_named(given: StrPath, suffix: str) -> list[str]:
     if not found:
         raise Error(f"cannot read {path}: it {'holds' if os.path.isdir(path) else 'matches'} no {suffix} file")
     return sorted(set(found))
+
+
+def _files_below(top: str) -> Iterator[str]:
+    """It follows links, but enters no folder twice, none above `top`, and none that holds a draft of ours."""
+    seen = {os.path.realpath(top)}
+    for folder, folders, names in os.walk(top, onerror=_refuse_folder, followlinks=True):
+        for name in sorted(folders, key=lambda name: os.path.islink(os.path.join(folder, name))):
+            real = os.path.realpath(os.path.join(folder, name))
+            if real in seen or name.startswith(_DRAFT) or Path(real) in Path(os.path.realpath(top)).parents:
+                folders.remove(name)
+            seen.add(real)
+        # macOS leaves a file ._name beside each one that it copies.
+        yield from (os.path.join(folder, name) for name in names if name[:2] != "._")
 
 
 def _refuse_folder(error: OSError) -> None:
@@ -95,6 +107,11 @@ def opset_of(model: onnx.ModelProto) -> int:
     return next((opset.version for opset in model.opset_import if opset.domain in ("", "ai.onnx")), 0)
 
 
+def is_our_domain(domain: str) -> bool:
+    """As a user may have typed it after --extra_opset."""
+    return domain.strip().lower().replace("-", "_") == NAME
+
+
 def stamp_of(model: onnx.ModelProto, key: str = NAME) -> str | None:
     return next((entry.value for entry in model.metadata_props if entry.key == key), None)
 
@@ -130,7 +147,7 @@ def staged(target: Path) -> Iterator[Path]:
     A file that is replaced keeps its permissions.
     """
     try:
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{NAME}") as folder:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=_DRAFT) as folder:
             draft = Path(folder, target.name)
             yield draft
             for path in sorted(Path(folder).iterdir(), key=lambda path: path == draft):

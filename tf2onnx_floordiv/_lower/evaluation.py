@@ -18,6 +18,8 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     **{"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Neg": np.negative, "Abs": np.abs},
     **{"Less": np.less, "Greater": np.greater, "Equal": np.equal, "Not": np.logical_not, "Xor": np.logical_xor},
     **{"Min": np.minimum, "Max": np.maximum, "Clip": np.clip, "Where": np.where},
+    **{"Sign": np.sign, "And": np.logical_and, "Or": np.logical_or},
+    **{"LessOrEqual": np.less_equal, "GreaterOrEqual": np.greater_equal},
     **{"NotEqual": np.not_equal, "Mod": np.mod},  # as verify spells TensorFlow's ops
     **{"Div": np.floor_divide, FLOOR_DIV.mark: np.floor_divide, FLOOR_MOD.mark: np.mod},
 }
@@ -47,7 +49,7 @@ def evaluate(steps: list[Node], operands: Mapping[Value, Array], div_floors: boo
     for node in steps:
         arrays = [np.asarray(known.get(value, value.array)).astype(np.int64) for value in _inputs(node)]
         with np.errstate(all="ignore"):
-            result = _OPERATORS[node.op_type](*arrays)
+            result = (np.fmod if node.attribute("fmod") else _OPERATORS[node.op_type])(*arrays)
             if node.op_type == "Div" and not div_floors:
                 result = result + ((result < 0) & (arrays[0] % arrays[1] != 0))
         known[node.outputs[0]] = result

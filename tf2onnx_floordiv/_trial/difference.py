@@ -16,6 +16,14 @@ NOISE = 2.0**-17  # 64 roundings of a float32
 _MAX_VALUES_SHOWN = 16
 
 
+class Description(str):
+    """Our own words for a tensor, such as its shape. Any other string is a value, and is shown in quotes."""
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, Description) else repr(value)
+
+
 @dataclass(frozen=True)
 class Origin:
     """The first TensorFlow operation whose inputs agree and whose result does not."""
@@ -29,10 +37,10 @@ class Origin:
     cure: str | None = None
 
     def __str__(self) -> str:
-        given = f"for the operands ({', '.join(map(str, self.inputs))}), " * bool(self.inputs)
-        in_onnx = "fails" if self.onnx is None else f"gives {self.onnx}"
+        given = f"for the operands ({', '.join(map(_shown, self.inputs))}), " * bool(self.inputs)
+        in_onnx = "fails" if self.onnx is None else f"gives {_shown(self.onnx)}"
         where = "" if self.exact else "at or before "
-        answers = f"TensorFlow gives {self.tensorflow} and ONNX Runtime {in_onnx}"
+        answers = f"TensorFlow gives {_shown(self.tensorflow)} and ONNX Runtime {in_onnx}"
         text = f"origin: {where}{self.op} {self.node!r}: {given}{answers}"
         return f"{text}\ncure: {self.cure}" if self.cure else text
 
@@ -51,23 +59,28 @@ class Difference:
     origin_reason: str | None = None  # why there is no origin
     source: str | None = None  # of a real input, whose values are not shown
 
+    def headline(self) -> str:
+        if self.output is None:
+            return self.problem
+        where = f"at {list(self.index)}: " if self.index else ""
+        answers = f"TensorFlow gives {self.tensorflow!r}, ONNX Runtime gives {self.onnx!r}"
+        return f"output {self.output!r}: {self.problem}\n  {where}{answers}"
+
     def __str__(self) -> str:
-        lines = [self.problem if self.output is None else f"output {self.output!r}: {self.problem}"]
-        if self.output is not None:
-            where = f"at {list(self.index)}: " if self.index else ""
-            lines.append(f"  {where}TensorFlow gives {self.tensorflow!r}, ONNX Runtime gives {self.onnx!r}")
         heading = f"failing input, from {self.source!r}:" if self.source else "smallest failing input found:"
-        lines += [heading, *show_inputs(self.inputs, self.source)]
+        lines = [self.headline(), heading, *show_inputs(self.inputs, bool(self.source))]
         if self.origin or self.origin_reason:
             lines.append(str(self.origin or f"origin: not named, since {self.origin_reason}"))
         return "\n".join(lines)
 
 
-def show_inputs(inputs: Inputs, source: str | None) -> list[str]:
+def show_inputs(inputs: Inputs, hides_values: bool) -> list[str]:
     lines = []
     for name, array in inputs.items():
         values = np.array2string(array.ravel(), 10**6, 4, separator=", ", threshold=_MAX_VALUES_SHOWN)
-        lines.append(f"  {name!r} {briefly(array, True)}" + f" = {values if array.ndim else array}" * (not source))
+        lines.append(
+            f"  {name!r} {briefly(array, True)}" + f" = {values if array.ndim else values[1:-1]}" * (not hides_values)
+        )
     return lines
 
 
@@ -76,7 +89,7 @@ def briefly(array: Array, is_private: bool) -> Any:
     return (
         array.tolist()
         if is_shown
-        else f"{'string' if array.dtype.kind == 'U' else array.dtype}{show_shape(array.shape)}"
+        else Description(f"{'string' if array.dtype.kind == 'U' else array.dtype}{show_shape(array.shape)}")
     )
 
 
@@ -95,6 +108,12 @@ def mismatches(expected: Array, actual: Array, tolerance: Tolerance) -> Array:
         return np.asarray(actual != expected)
     with np.errstate(all="ignore"):
         return np.asarray(~np.isclose(actual, expected, *tolerance, equal_nan=True))
+
+
+def finite_on_one_side(expected: Array, actual: Array) -> Array:
+    if expected.shape != actual.shape or not {expected.dtype.kind, actual.dtype.kind} <= {"f", "c"}:
+        return np.array(False)
+    return np.asarray(np.isfinite(expected) != np.isfinite(actual))
 
 
 def first_index(wrong: Array) -> tuple[int, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Callable
 
 import numpy as np
@@ -20,7 +20,10 @@ _LAST_PROBE_UNIT = 8192  # attention takes a minute on it, so it waits until eve
 _LENGTH_WITHOUT_OPEN_AXES = 16
 _IGNORE_PROBES_ONE_IN = 4  # a probe can be unlucky
 _TRIALS_FOR_EACH_TINY_ONE, _TRIALS_FOR_EACH_AIMED_ONE = 4, 3
-_MAX_AIMS, _COVERED_SIZE = 64, 8  # the ordinary trials have sizes on both sides of a smaller one
+_MAX_AIMS = 64
+_ALWAYS_CHEAP_SIZE = 8
+_SMALL_PROBE_UNITS = (4, 1, 32, 512, _LAST_PROBE_UNIT)
+_ORDINARY_INTEGERS, _ORDINARY_FLOATS = ("digits", "ids", "divisors", "masks"), ("unit", "wide", "positive")
 _SHARED_FAMILIES = (*INTEGER_FAMILIES, "timestamps")  # twice, since two inputs must hold them at once
 
 
@@ -46,23 +49,49 @@ class InputMaker:
         self._sizes = Sizes(self._axes, specs, self._random)
         self.open_axes = {axis: span.low for axis, span in self._axes.spans.items() if not span.is_fixed}
 
-    def trials(self, count: int, accepted: Test, is_long_enough: Test = lambda inputs: True) -> Iterator[Inputs]:
+    def trials(
+        self,
+        count: int,
+        accepted: Test,
+        is_long_enough: Test = lambda inputs: True,
+        was_cheap: Callable[[], bool] = lambda: True,
+    ) -> Iterator[Inputs]:
         """Endless inputs, in rounds that each go from small to large. The last of `count` are aimed, then tiny.
 
         `accepted` says whether the model takes an input, and `is_long_enough` whether it then has a proper answer.
+        Sizes grow only while `was_cheap` says so of the last input.
         """
         layouts, fitting, fill = self._axes.layouts(), {}, 1
-        if probed := self._probe(accepted, is_long_enough):
+        rounds = (itertools.product(layouts, units, (1, 0)) for units in (_PROBE_UNITS, [_LAST_PROBE_UNIT]))
+        if probed := self._probe(itertools.chain(*rounds), accepted, is_long_enough):
             layout, shapes, fill = probed
-            layouts, fitting = [layout], self._fitting_families(self._tame(shapes, fill), accepted)
-        tiny = (self._tame(shapes, fill) for shapes in self._sizes.below_least(layouts[0], self._hints.may_be_empty))
+            was_cheap()
+            self._sizes.learn_least(layout, shapes, lambda x: accepted(y := self._tame(x, fill)) and is_long_enough(y))
+            layouts, fitting = [layout], self._fitting_families(self._tame(shapes, fill), accepted, self._families)
+        tiny = (self._tame(shapes, fill) for shapes in self._sizes.below_least(layouts[0]))
         aimed = itertools.zip_longest(*(self._aimed(name, layouts[0], fitting, accepted) for name in self._specs))
         last = [
             *itertools.islice(filter(None, itertools.chain.from_iterable(aimed)), count // _TRIALS_FOR_EACH_AIMED_ONE),
             *itertools.islice(filter(accepted, tiny), count // _TRIALS_FOR_EACH_TINY_ONE),
         ]
-        ordinary = self._ordinary(count - len(last), layouts, fitting)
+        ordinary = self._ordinary(count - len(last), layouts, fitting, was_cheap)
         return itertools.chain(itertools.islice(ordinary, count - len(last)), last, ordinary)
+
+    def ordinary_few(self, accepted: Test, is_long_enough: Test = lambda inputs: True) -> Iterator[Inputs]:
+        """A few small inputs that the model takes, of plain values, and of different sizes where it allows that."""
+        choices = ((x, unit, fill) for unit in _SMALL_PROBE_UNITS for x in self._axes.layouts() for fill in (1, 0))
+        if not (probed := self._probe(choices, accepted, is_long_enough)):
+            return
+        layout, taken, fill = probed
+        fitting = self._fitting_families(self._tame(taken, fill), accepted, _ORDINARY_INTEGERS)
+        floats = itertools.cycle(_ORDINARY_FLOATS)
+        for turn, (shapes, family) in enumerate(zip(self._sizes.near(layout, taken), floats)):
+            tame = self._tame(shapes, fill)
+            drawn = {x: self._draw_values(spec, shapes, family) for x, spec in self._specs.items() if x not in fitting}
+            chosen = {name: families[turn % len(families)] for name, families in fitting.items() if families}
+            integers = {name: self._draw_values(self._specs[name], shapes, chosen[name]) for name in chosen}
+            options = [tame | drawn | integers, *[tame | drawn] * bool(integers), *[tame] * (shapes == taken)]
+            yield from itertools.islice(filter(accepted, options), 1)
 
     def _aimed(self, name: str, layout: Layout, fitting: dict[str, list[str]], accepted: Test) -> Iterator[Inputs]:
         """Inputs that the model takes, and of which this one lies at its boundaries: in values and in size by turns."""
@@ -81,44 +110,48 @@ class InputMaker:
                 elif len(part) > 1:  # one value, such as a divisor of 0, may have spoilt it
                     parts += np.array_split(part, 2)
 
-        limits = (x.limit for x in self._hints.boundaries.get(name, ()) if x.is_size and x.limit > _COVERED_SIZE)
+        limits = (x.limit for x in self._hints.boundaries.get(name, ()) if x.is_size)
         shapes = (x for limit in dict.fromkeys(map(round, limits)) for x in self._sizes.around(layout, name, limit))
         by_size = filter(accepted, map(mild, itertools.islice(shapes, _MAX_AIMS)))
         return filter(None, itertools.chain.from_iterable(itertools.zip_longest(by_values(), by_size)))
 
-    def _probe(self, accepted: Test, is_long_enough: Test) -> tuple[Layout, Shapes, int] | None:
-        """The loosest layout that the model takes, with shapes and a value that it takes. Learns its least sizes."""
-        rounds = (itertools.product(self._axes.layouts(), n, (1, 0)) for n in (_PROBE_UNITS, [_LAST_PROBE_UNIT]))
-        for layout, unit, fill in itertools.chain(*rounds):
-
-            def is_taken(shapes: Shapes, fill: int = fill) -> bool:
-                inputs = self._tame(shapes, fill)
-                return accepted(inputs) and is_long_enough(inputs)
-
-            if is_taken(shapes := self._sizes.probe(layout, unit)):
-                self._sizes.learn_least(layout, shapes, is_taken)
-                return layout, shapes, fill
+    def _probe(
+        self, choices: Iterable[tuple[Layout, int, int]], accepted: Test, is_long_enough: Test
+    ) -> tuple[Layout, Shapes, int] | None:
+        """Of these layouts, units of size and values, the first that the model takes, with its shapes."""
+        tried = []
+        for layout, unit, fill in choices:
+            if (probe := (shapes := self._sizes.probe(layout, unit), fill)) not in tried:
+                tried.append(probe)
+                if accepted(inputs := self._tame(shapes, fill)) and is_long_enough(inputs):
+                    return layout, shapes, fill
         return None
 
     def _tame(self, shapes: Shapes, fill: int) -> Inputs:
         return {
             name: self._draw_values(spec, shapes, "")
             if name in self._ranges
+            else np.full(shapes[name], str(fill))
+            if spec.dtype.kind == "O"
             else np.full(shapes[name], fill, spec.dtype)
             for name, spec in self._specs.items()
         }
 
-    def _ordinary(self, count: int, layouts: list[Layout], fitting: dict[str, list[str]]) -> Iterator[Inputs]:
-        floats = self._float_families()
+    def _ordinary(
+        self, count: int, layouts: list[Layout], fitting: dict[str, list[str]], was_cheap: Callable[[], bool]
+    ) -> Iterator[Inputs]:
+        floats, largest = self._float_families(), SIZES[-1]
         # In every other trial, all integer inputs that can take one family share it.
         shared = itertools.cycle(x for f in (*[*self._hints.further_families] * 3, *_SHARED_FAMILIES) for x in (f, ""))
         while True:
             for size in sorted(self._random.choice(SIZES, min(count, len(SIZES)), replace=False).tolist()):
-                shapes = self._sizes.draw(layouts[self._random.integers(len(layouts))], size)
+                shapes = self._sizes.draw(layouts[self._random.integers(len(layouts))], min(size, largest))
                 known = fitting if self._random.integers(_IGNORE_PROBES_ONE_IN) else {}
                 families = self._draw_families(known, next(shared), next(floats))
                 self._values.trial += 1
                 yield {name: self._draw_values(spec, shapes, families[name]) for name, spec in self._specs.items()}
+                if not was_cheap():
+                    largest = max(min(size, largest), _ALWAYS_CHEAP_SIZE)
 
     def _float_families(self) -> Iterator[dict[str, str]]:
         """Each family goes to all inputs, and then to one at a time, since a large one may drown the others."""
@@ -127,12 +160,12 @@ class InputMaker:
         for family in itertools.cycle(FLOAT_FAMILIES):
             yield dict.fromkeys(names, "unit") | dict.fromkeys(next(turns[family]), family)
 
-    def _fitting_families(self, tame: Inputs, accepted: Callable[[Inputs], bool]) -> dict[str, list[str]]:
+    def _fitting_families(self, tame: Inputs, accepted: Test, families: Sequence[str]) -> dict[str, list[str]]:
         """The families that each integer input takes. By chance alone, ids, masks and segments rarely all fit."""
         shapes = {name: array.shape for name, array in tame.items()}
-        free = [spec for spec in self._specs.values() if spec.dtype.kind in "iu" and spec.name not in self._ranges]
+        free = [spec for spec in self._specs.values() if spec.dtype.kind in "iuO" and spec.name not in self._ranges]
         fitting: dict[str, list[str]] = {spec.name: [] for spec in free}
-        for family in self._families if free else ():
+        for family in families if free else ():
             drawn = {spec.name: self._draw_values(spec, shapes, family) for spec in free}
             all_fit = accepted(tame | drawn)
             for name, array in drawn.items():
@@ -154,14 +187,11 @@ class InputMaker:
 
 
 def _check(spec: Spec, steered: tuple[float, float] | None) -> None:
-    if spec.dtype.kind == "O":
-        raise Error(
-            f"input {spec.name!r} is a string, an unsupported type for made-up inputs",
-            advice="give real ones with {inputs}",
-        )
     if steered is None:
         return
     low, high = steered
+    if spec.dtype.kind == "O":
+        raise Error(f"input {spec.name!r} is a string, and so has no range")
     if spec.dtype.kind == "f":
         fits = max(abs(low), abs(high)) <= min(float(np.finfo(spec.dtype).max), 1e300)
     else:

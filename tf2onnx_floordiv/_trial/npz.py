@@ -9,7 +9,7 @@ import numpy as np
 
 from .._about import Error, summary
 from .._graph.files import regular_size, staged
-from .signature import Array, Inputs, Spec, show_shape
+from .signature import Array, Inputs, Spec, as_held, show_shape
 
 
 def read_npz(path: Path) -> Inputs:
@@ -54,5 +54,5 @@ def _convert(array: Array, spec: Spec) -> Array:
         else:
             fits = (converted.astype(array.dtype) == array) & ((converted < 0) == (array < 0))
     if not np.all(fits):
-        raise Error(f"input {spec.name!r} holds {array[~np.asarray(fits)][0]}, which does not fit {spec.dtype}")
-    return converted
+        raise Error(f"input {spec.name!r} holds a value that does not fit {spec.dtype}")
+    return as_held(converted, spec)

@@ -1,12 +1,11 @@
 """Reads inner tensors of a model, by running a copy that is cut off after them."""
 
-import tempfile
+import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
 import onnx
 
-from .._graph.external import gather_external
 from .._graph.index import Index, Value
 from .._graph.sizing import feeding
 from .runtime import Runtime
@@ -16,19 +15,16 @@ from .signature import Array, Inputs
 class Probes:
     """Reads the inner tensors of one model."""
 
-    def __init__(self, model: onnx.ModelProto, index: Index, path: Path, runtime: Runtime) -> None:
-        """Makes `model`, which was read from `path`, refer to a copy of its external data."""
+    def __init__(self, model: onnx.ModelProto, index: Index, runtime: Runtime) -> None:
+        """The model's external data must lie in the runtime's scratch folder."""
         self._model, self._index, self._runtime = model, index, runtime
-        self._folder = Path(tempfile.mkdtemp(dir=runtime.scratch))
-        self._count, self._kept = 0, dict[tuple[Value, ...], Path]()
-        gather_external(model, path, self._folder / "weights")
+        self._kept: dict[tuple[Value, ...], Path] = {}
 
     def read(self, values: Iterable[Value], feeds: Inputs, seconds: float, again: bool = False) -> dict[Value, Array]:
         """Values of the main graph, with the optimizers off, since asking for a tensor changes what they do."""
         if not (wanted := tuple(dict.fromkeys(values))):
             return {}
-        self._count += 1
-        if not (path := self._kept.get(wanted, self._folder / f"{self._count}.onnx")).exists():
+        if not (path := self._kept.get(wanted, self._runtime.scratch / f"{uuid.uuid4()}.onnx")).exists():
             path.write_bytes(self._cut_after(list(wanted)).SerializeToString())
         try:
             return dict(zip(wanted, self._runtime.run(path, feeds, seconds, optimize=False)))

@@ -21,7 +21,11 @@ T = TypeVar("T")
 
 
 class Rejected(Exception):
-    """The side that is taken to be right does not accept an input, or does not finish on it."""
+    """The side that is taken to be right gives no answer on an input."""
+
+
+class Unfinished(Rejected):
+    """It ran out of time or of memory, or its process ended."""
 
 
 class NotCompared(Exception):
@@ -43,11 +47,16 @@ def accepts(run: Callable[[Inputs], object], inputs: Inputs) -> bool:
 class Pace:
     """Time limits that follow the slowest run so far, because a made-up input can keep a loop from ending."""
 
-    def __init__(self) -> None:
+    def __init__(self, first_seconds: float = FIRST_RUN_SECONDS) -> None:
+        self._first_seconds = first_seconds
         self._slowest: float | None = None
 
+    @property
+    def has_run(self) -> bool:
+        return self._slowest is not None
+
     def limit(self, seconds: float = 2, times_slowest: float = 20) -> float:
-        return FIRST_RUN_SECONDS if self._slowest is None else seconds + times_slowest * self._slowest
+        return self._first_seconds if self._slowest is None else seconds + times_slowest * self._slowest
 
     def timed(self, run: Callable[[float], T]) -> T:
         """Calls `run` with its time limit, and learns from how long it takes, unless it raises."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Optional
 
 import numpy as np
@@ -24,11 +24,21 @@ class Spec:
     name: str
     dtype: np.dtype[Any]  # object for strings
     shape: Shape | None  # None for an unknown rank
+    is_bfloat16: bool = False  # in TensorFlow. It is held in a float32
 
     def admits(self, shape: Shape) -> bool:
         if self.shape is None:
             return True
         return len(shape) == len(self.shape) and all(None in (x, y) or x == y for x, y in zip(shape, self.shape))
+
+
+def as_held(array: Array, spec: Spec) -> Array:
+    """The values that the input can hold, so that both sides get the same."""
+    if not spec.is_bfloat16:
+        return array
+    bits = array.view(np.uint32).astype(np.uint64)
+    rounded = (bits + np.uint64(0x7FFF) + (bits >> np.uint64(16) & np.uint64(1))) & np.uint64(0xFFFF0000)  # to even
+    return np.asarray(rounded, np.uint32).view(np.float32)
 
 
 def show_shape(shape: Shape | None) -> str:
@@ -74,6 +84,6 @@ def merge(tensorflow: Spec, exported: Spec) -> Spec:
         sides = (f"{spec.name!r} {spec.dtype}{show_shape(spec.shape)}" for spec in (tensorflow, exported))
         raise Error("the inputs do not pair up: TensorFlow has {}, and the ONNX model has {}".format(*sides))
     if tensorflow.shape is None:
-        return Spec(tensorflow.name, tensorflow.dtype, exported.shape or None)
+        return replace(tensorflow, shape=exported.shape or None)
     shape = tuple(y if x is None else x for x, y in zip(tensorflow.shape, exported.shape or tensorflow.shape))
-    return Spec(tensorflow.name, tensorflow.dtype, shape)
+    return replace(tensorflow, shape=shape)

@@ -20,6 +20,8 @@ _SIDE_SIZE = 257  # the most for an axis that is not the one under trial
 _SIDE_CHOICES = 5  # it takes one of this many sizes, the largest that are allowed
 _BATCHES = (1, 2, 3, 4, 5)
 _BATCH_TIMES_SIZE = 2048
+_COVERED_SIZE = 8
+_NEAR = ((3, 1, 1), (1, 1, -3), (1, 2, 0), (3, 1, 0), (1, 1, 0))  # a batch, and a factor and a step for other axes
 _LONE_BATCH_ELEMENTS = 2**13  # where only batches are open, one grows as long as an input stays below this
 
 
@@ -49,21 +51,29 @@ class Sizes:
                 size = (refused + least) // 2
             self._least |= dict.fromkeys(group, least)
 
-    def below_least(self, layout: Layout, tries_zero: bool) -> Iterator[Shapes]:
+    def near(self, layout: Layout, taken: Shapes) -> Iterator[Shapes]:
+        """Shapes near those that the model takes: odd ones first, and then what a choosy model is likelier to take."""
+        sizes = [(taken[group[0][0]][group[0][1]], self._axes.is_batch(group)) for group in layout]
+        yield taken
+        for batch, factor, step in _NEAR:
+            yield self._fit(layout, [batch if is_batch else max(factor * n + step, 1) for n, is_batch in sizes])
+        yield from [taken] * 2
+
+    def below_least(self, layout: Layout) -> Iterator[Shapes]:
         """For each group: a size of 0, and the two ends of what lies below its least."""
         small = self._fit(layout, [self._lifted(group, 2) for group in layout])
         for group in layout:
             span, least = self._span(group), self._lowest(group)
-            for size in sorted({0 if tries_zero else 1, 1, least - 1} - {least}):
-                if span.low <= size <= span.high and (size or tries_zero):
+            for size in sorted({0, 1, least - 1} - {least}):
+                if span.low <= size <= span.high:
                     yield self._with_size(small, group, size)
 
     def around(self, layout: Layout, name: str, limit: int) -> Iterator[Shapes]:
-        """Each open axis of an input, on both sides of a size and at it. Its batch counts only if it has no other."""
-        groups = [group for group in layout if any(axis[0] == name for axis in group)]
+        """Each open axis of an input, on both sides of a size and at it, unless the ordinary trials cover that."""
+        groups = sorted((group for group in layout if any(axis[0] == name for axis in group)), key=self._axes.is_batch)
         small = self._fit(layout, [self._lifted(group, 2) for group in layout])
-        for group in [group for group in groups if not self._axes.is_batch(group)] or groups:
-            for size in (size for size in (limit - 1, limit + 1, limit) if self._span(group).nearest(size) == size):
+        for group in (x for x in groups if limit > (max(_BATCHES) - 1 if self._axes.is_batch(x) else _COVERED_SIZE)):
+            for size in (size for size in (limit + 1, limit - 1, limit) if self._span(group).nearest(size) == size):
                 if sum(map(math.prod, (shapes := self._with_size(small, group, size)).values())) <= _ELEMENT_BUDGET:
                     yield shapes
 

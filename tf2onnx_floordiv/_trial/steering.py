@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, Union
+from typing import Any, Callable, NamedTuple, Union
 
 from .._about import Error
 from .._graph.files import StrPath, files_named
 from .axes import Axes, Size
-from .generate import InputMaker, Test
+from .generate import InputMaker
 from .npz import conform, read_npz
 from .signature import Axis, Inputs, Spec
 from .values import Hints
@@ -50,7 +50,7 @@ class Steering:
         self.count = trials if self.is_made_up else len(self._samples)
         self.source: str | None = None  # names the real input that was read last
 
-    def candidates(self, specs: list[Spec], hints: Hints, *tests: Test) -> Candidates:
+    def candidates(self, specs: list[Spec], hints: Hints, *tests: Callable[..., bool]) -> Candidates:
         """The real inputs, or made-up ones that pass the `tests` of InputMaker.trials."""
         if not self.is_made_up:
             self.check_samples(specs)

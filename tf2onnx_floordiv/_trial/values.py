@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,14 +13,18 @@ import numpy as np
 from .._graph.boundaries import Boundary, boundaries_of
 from .._graph.index import INTEGER_DTYPES, Index
 from .._graph.sizing import SIZE_INPUTS, feeding
-from .signature import Array, Spec
+from .signature import Array, Spec, as_held
 
 WHOLE_FLOAT32 = 2**24  # past it, neighbouring integers round to one float32
 _TIMESTAMP = 1_700_000_000
 _MAX_SIZING = 2**14
 _NEAR = 40  # less than half the gap between two float32 values there
-# A mask is often multiplied by -10,000. Any value but 0 and 1 would drown a healthy network in rounding.
+# A mask is often multiplied by -10,000. Any value but 0 and 1 would drown a healthy network in rounding,
+# so an input of such a name gets others only now and then.
 _MASK = re.compile(r"masks?([_:]\d+)?$", re.IGNORECASE)
+_WIDE_MASK_ONE_IN = 6
+_WIDE = 8  # past the bend of a Relu6
+_WORDS, _MOST_WORDS = ("the", "Cat", "ran!"), 32
 _ACCUMULATING = ("ReduceSum", "ReduceProd", "ReduceMean", "Pow", "MatMul")  # ONNX Runtime's do not wrap
 
 # The least and the greatest value. The signed ones skip zero, so that they can divide.
@@ -46,7 +51,7 @@ class Hints:
     summed: set[str] = field(default_factory=set)  # as integers
     boundaries: Mapping[str, Sequence[Boundary]] = field(default_factory=dict)
     further_families: Sequence[str] = ()  # of integers
-    may_be_empty: bool = True
+    words: Sequence[str] = ()  # that the model knows
 
     @classmethod
     def of(cls, index: Index, names: dict[str, str]) -> Hints:
@@ -59,7 +64,19 @@ class Hints:
             {name for name in names if names[name] in sizing},
             {name for name in names if names[name] in summed},
             {name: boundaries[names[name]] for name in names},
+            words=list(itertools.islice(_words_in(index), _MOST_WORDS)),
         )
+
+
+def is_mask(name: str) -> bool:
+    return bool(_MASK.search(name))
+
+
+def _words_in(index: Index) -> Iterator[str]:
+    """The keys of the model's tables, and its string constants."""
+    tables = (node.attribute("cats_strings") or node.attribute("keys_strings") or () for node in index.nodes)
+    constants = (x.tensor.string_data for graph in index.graphs for x in graph.constants if x.tensor)
+    return (word.decode(errors="replace") for words in (*tables, *constants) for word in words[:_MOST_WORDS])
 
 
 class Values:
@@ -71,7 +88,7 @@ class Values:
 
     def around_boundaries(self, spec: Spec) -> Array:
         """Values on both sides of each boundary of an input, and on it. The families cover that of 0."""
-        if spec.dtype.kind == "b" or _MASK.search(spec.name):
+        if spec.dtype.kind == "b" or spec.dtype.kind == "O":
             return np.empty(0, spec.dtype)
         is_float, hints = spec.dtype.kind == "f", self._hints
         ends: Any = np.finfo(spec.dtype) if is_float else np.iinfo(spec.dtype)
@@ -80,25 +97,36 @@ class Values:
         limits = (x.limit for x in hints.boundaries.get(spec.name, ()) if x.limit and not x.is_size)
         steps = (-1.5, 1.5, 0, -1e-3, 1e-3) if is_float else (-1, 1, 0)
         points = dict.fromkeys((limit if is_float else round(limit)) + step for limit in limits for step in steps)
-        return np.array([point for point in points if low <= point <= high], spec.dtype)
+        return as_held(np.array([point for point in points if low <= point <= high], spec.dtype), spec)
 
     def draw(self, spec: Spec, shape: tuple[int, ...], family: str, longest: int) -> Array:
         """An array of one family's values. `longest` is the greatest of the family "lengths"."""
         random, is_float = self._random, spec.dtype.kind == "f"
+        is_narrowed = is_mask(spec.name) and self.trial % _WIDE_MASK_ONE_IN != _WIDE_MASK_ONE_IN - 1
         values: Any
+        if spec.dtype.kind == "O":
+            return self._strings(shape, family)
         if spec.name in self._ranges:
             low, high = self._ranges[spec.name]
             if is_float:
                 values = random.uniform(low, high, shape)
             else:
                 values = random.integers(int(low), int(high), shape, spec.dtype, endpoint=True)
-        elif _MASK.search(spec.name) and len(shape) > 1:  # as padding: a row that sees nothing would be all rounding
+        elif is_narrowed and len(shape) > 1:  # as padding: a row that sees nothing would be all rounding
             values = np.arange(shape[-1]) <= random.integers(max(shape[-1], 1), size=(*shape[:-1], 1))
-        elif spec.dtype.kind == "b" or _MASK.search(spec.name):
+        elif spec.dtype.kind == "b" or is_narrowed:
             values = random.integers(2, size=shape)
         else:
             values = self._floats(spec, shape, family) if is_float else self._integers(spec, shape, family, longest)
-        return np.asarray(values).astype(spec.dtype)
+        return as_held(np.asarray(values).astype(spec.dtype), spec)
+
+    def _strings(self, shape: tuple[int, ...], family: str) -> Array:
+        """Numbers, for a model that parses them, or else words and phrases."""
+        if family in ("divisors", "masks"):
+            return np.asarray(self._random.integers(1, 99, shape)).astype(str)
+        words = [*_WORDS, *self._hints.words]
+        phrases = [" ".join(self._random.choice(words, 3)) for _ in words] if family != "ids" else []
+        return np.asarray(self._random.choice([*words, *phrases], shape))
 
     def _floats(self, spec: Spec, shape: tuple[int, ...], family: str) -> Any:
         random = self._random
@@ -116,6 +144,10 @@ class Values:
             return unit * np.where(coin, _TIMESTAMP, _TIMESTAMP ** random.uniform(0, 1, shape))
         if family == "close":
             return _TIMESTAMP + unit * _NEAR
+        if family == "wide":
+            return unit * _WIDE
+        if family == "positive":
+            return (np.abs(unit) + 0.1) / 1.2
         if family == "decimals":
             return random.choice(_DECIMALS, shape)
         if family == "whole":

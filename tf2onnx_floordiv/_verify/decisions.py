@@ -12,20 +12,20 @@ from onnx import TensorProto
 
 from .._graph.index import INTEGER_DTYPES, Index, Value
 from .._graph.sizing import reached
+from .._trial.child import RuntimeFailure
 from .._trial.difference import Mismatch, mismatches
-from .._trial.runtime import RuntimeFailure
 from .._trial.search import Rejected
 from .._trial.signature import Array
 from .alignment import align
 from .frozen import MEASURING
-from .pair import Outcome, Pair
+from .pair import SMALL_TRIAL, Outcome, Pair
 from .reference import NoOrigin
 from .stability import distance
 from .tracing import Tracer
 
 _MOVING = ("Identity", "Reshape", "Squeeze", "Unsqueeze", "Transpose", "Concat", "Expand")
 _SIZED = ("Range", "Resize", "Slice")  # how the ops begin whose result may be of another length
-_SMALL_TRIAL, _LARGE_ONE_IN = 2**12, 4  # looking inside costs another run, so not every large input gets it
+_LARGE_ONE_IN = 4  # looking inside costs another run, so not every large input gets it
 _BY_A_STEP = ", since an operation gets equal operands and gives another integer, boolean or shape"
 _BY_A_DIVISION = ", and far less once the divisions that audit doubts are exact"
 
@@ -33,9 +33,10 @@ _BY_A_DIVISION = ", and far less once the divisions that audit doubts are exact"
 class Decisions:
     """Finds which differences come from a wrong step, and which from a step that rounding noise has tipped."""
 
-    def __init__(self, pair: Pair, index: Index, tracer: Tracer, random: set[Value], mended: Path | None) -> None:
-        """`random` holds the values that no two runs share. `mended` is the export with exact divisions."""
-        self._pair, self._tracer, self._random, self._mended, self._large_ones = pair, tracer, random, mended, 0
+    def __init__(self, pair: Pair, index: Index, tracer: Tracer, random: set[Value]) -> None:
+        """`random` holds the values that no two runs share."""
+        self._pair, self._tracer, self._random, self._large_ones = pair, tracer, random, 0
+        self.mended: Path | None = None  # the export with exact divisions
         fed = reached(index, (), index.main.inputs)
         results = ((node.op_type, x) for node in index.main.nodes if node.op_type not in _MOVING for x in node.outputs)
         self._has_steps = any(
@@ -46,14 +47,14 @@ class Decisions:
         """Adds to the outcome's mismatches, or gives them their cause or their explanation."""
         if outcome.failure or all(map(np.array_equal, outcome.expected, outcome.actual)):
             return
-        is_quiet = is_sampled and self._pair.has_time_limit and outcome.agrees
-        is_large = is_quiet and sum(x.size for x in outcome.inputs.values()) > _SMALL_TRIAL
+        is_quiet = is_sampled and self._pair.is_made_up and outcome.agrees
+        is_large = is_quiet and sum(x.size for x in outcome.inputs.values()) > SMALL_TRIAL
         self._large_ones += is_large
         if self._has_steps and not (is_large and self._large_ones % _LARGE_ONE_IN != 1):
             with suppress(NoOrigin, Rejected, RuntimeFailure):  # then only the outputs count
                 self._compare_steps(outcome)
-        if self._mended and not any(mismatch.cause for mismatch in outcome.mismatches.values()):
-            mended = self._pair.compare(outcome.inputs, outcome.expected, path=self._mended).actual
+        if self.mended and not any(mismatch.cause for mismatch in outcome.mismatches.values()):
+            mended = self._pair.compare(outcome.inputs, outcome.expected, path=self.mended).actual
             for position, (own, exact) in enumerate(zip(outcome.actual, mended)):
                 if (changed := _if_nearer(own, exact, outcome.expected[position])) is not None:
                     self._blame(outcome, position, changed, _BY_A_DIVISION)
@@ -86,7 +87,12 @@ class Decisions:
         is_noise = not unexplained and after and not any(differs(name, after[name]) for name in floats)
         for position, (name, ours, theirs) in enumerate(zip(outputs, outcome.expected, outcome.actual)):
             mismatch = outcome.mismatches.get(position)
-            if wrong and (changed := _if_nearer(ours, after.get(name, theirs), theirs)) is not None:
+            # A step that TensorFlow cannot take over may be matched wrongly, so it needs an output that differs.
+            if (
+                wrong
+                and (after or mismatch)
+                and (changed := _if_nearer(ours, after.get(name, theirs), theirs)) is not None
+            ):
                 self._blame(outcome, position, changed, _BY_A_STEP, wrong)
             elif is_noise and mismatch and after[name].shape == theirs.shape and ours.dtype == theirs.dtype:
                 agrees = ~mismatches(after[name], theirs, mismatch.tolerance)

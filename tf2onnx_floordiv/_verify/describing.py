@@ -12,7 +12,7 @@ from .._emit.registry import Operation
 from .._graph.files import opset_of, stamp_of
 from .._lower.writer import INFIX
 from .._ops import OPERATIONS
-from .._trial.difference import Origin, briefly, first_index
+from .._trial.difference import Description, Origin, briefly, first_index
 from .._trial.signature import show_shape
 from .alignment import wrong_elements
 from .frozen import Frozen
@@ -62,7 +62,7 @@ def describe(fault: Fault, frozen: Frozen, cure: str | None, is_private: bool) -
     if actual is None:
         results = briefly(expected, is_private), None
     elif actual.shape != expected.shape:
-        results = f"shape {show_shape(expected.shape)}", f"shape {show_shape(actual.shape)}"
+        results = Description(f"shape {show_shape(expected.shape)}"), Description(f"shape {show_shape(actual.shape)}")
     else:
         wrong = wrong_elements(expected, actual)
         index = first_index(wrong if wrong.any() else wrong_elements(expected, actual, noise=0))

@@ -8,9 +8,10 @@ import numpy as np
 
 from .._graph.index import INTEGER_DTYPES, Index
 from .._graph.sizing import WINDOWED, reached
-from .._trial.difference import magnitude
+from .._trial.difference import finite_on_one_side, magnitude
 from .._trial.search import Rejected
 from .._trial.signature import Array, Inputs
+from .._trial.values import is_mask
 from .frozen import MEASURING
 from .pair import Outcome, Pair
 from .reference import NoOrigin
@@ -72,7 +73,7 @@ class Excuses:
         if may_locate and self._has_large_made_up_floats(outcome.inputs):
             located = self._tracer.locate(outcome, position)
             if located.is_only_noise:
-                yield "noise", mismatch.wrong
+                yield "noise", mismatch.wrong & ~finite_on_one_side(mismatch.expected, mismatch.actual)
             elif located.follows_an_overflow:
                 yield "overflow", self._tracer.reached_by(located, outcome, position)
 
@@ -113,5 +114,9 @@ class Excuses:
         return row is not None and row.tf_ops[0].startswith("Floor")
 
     def _has_large_made_up_floats(self, inputs: Inputs) -> bool:
-        """Whether one exceeds 1. Such floats saturate a model, and noise then decides ties that no nudge moves."""
-        return any(inputs[name].dtype.kind == "f" and magnitude(inputs[name]) > 1 for name in self._unsteered)
+        """Whether one exceeds 1, or a mask is not of 0 and 1. That saturates a model, and noise then decides ties."""
+        numbers = {name: inputs[name] for name in self._unsteered if inputs[name].dtype.kind in "iuf"}
+        return any(
+            ((x != 0) & (x != 1)).any() if is_mask(name) else x.dtype.kind == "f" and magnitude(x) > 1
+            for name, x in numbers.items()
+        )

@@ -3,38 +3,55 @@
 from __future__ import annotations
 
 import graphlib
+import math
+import pickle
+import sys
+import tempfile
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._trial.search import Rejected
+from .._trial.runtime import Runtime
+from .._trial.search import Rejected, Unfinished
 from .._trial.signature import Array
-from .reference import Reference, as_array, cause_of, import_tensorflow, spec_of
+from .reference import TENSORFLOW, Reference, failure_as_rejection, import_tensorflow, spec_of
 
 Tensor = Any
-SHAPE_PROBE = "tf2onnx_floordiv_shape"  # the name of the ops that we add
 MEASURING = ("Shape", "Size")
 _WINDOWED = ("Conv2D", "Conv3D", "DepthwiseConv2dNative", "MaxPool", "MaxPool3D", "AvgPool", "AvgPool3D")
+_OP_LIBRARIES = ("tensorflow_text",)  # the child imports those that this process has
+_SECONDS_TO_STOP = 5  # TensorFlow ends a loop by itself, which saves starting the child again
 
 
 class Frozen(Reference):
-    """A graph in a session of its own. Tensors are known by name, since they do not compare as keys must."""
+    """A graph that runs in a child process. Tensors are known by name, since they do not compare as keys must."""
 
     def __init__(
-        self, graph_def: Any, inputs: Sequence[str], outputs: Sequence[str], tables: Mapping[bytes, Any] | None = None
+        self,
+        runtime: Runtime,
+        graph_def: Any,
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        tables: Mapping[bytes, Any] | None = None,
     ) -> None:
-        tf = self._tf = import_tensorflow()
-        with tf.Graph().as_default() as self.graph, tf.device("/cpu:0"):
+        tf, self._child = import_tensorflow(), runtime.child("TensorFlow", TENSORFLOW)
+        with tf.Graph().as_default() as self.graph:
             tf.import_graph_def(graph_def, name="")
-            self.ops = _in_order(self.graph.get_operations())
-            fills = [_fill_table(tf, name, *entries) for name, entries in (tables or {}).items()]
-        self.functions = graph_def.library.function
+        self.ops, self.functions = _in_order(self.graph.get_operations()), graph_def.library.function
+        self.nodes = [*graph_def.node, *(node for function in self.functions for node in function.node_def)]
         self.input_spellings, self.output_spellings = [list(inputs)], [list(outputs)]
         self.inputs = [spec_of(name, self.tensor(name)) for name in inputs]
-        config = tf.compat.v1.ConfigProto()
-        config.graph_options.rewrite_options.disable_meta_optimizer = True  # it would run again for every question
-        self._session = tf.compat.v1.Session(graph=self.graph, config=config)
-        self._session.run(fills)
-        self._shapes: dict[str, str] = {}
+        self.is_pinned = False  # whether each draw gives the fixed number of draws.py
+        libraries = [name for name in _OP_LIBRARIES if name in sys.modules]
+        with tempfile.NamedTemporaryFile(dir=runtime.scratch, delete=False) as file:
+            pickle.dump((graph_def.SerializeToString(), dict(tables or {}), libraries), file)
+        self._path = file.name
+
+    def frozen(self) -> Frozen:
+        return self
+
+    def load(self) -> None:
+        with failure_as_rejection():
+            self._child.load("load", self._path, self.is_pinned)
 
     def tensor(self, name: str) -> Tensor:
         return self.graph.get_tensor_by_name(name)
@@ -49,19 +66,22 @@ class Frozen(Reference):
         return dict(zip(self.input_spellings[0], arrays))
 
     def read(self, names: Sequence[str], feeds: Mapping[str, Array], seconds: float | None = None) -> dict[str, Array]:
-        options = self._tf.compat.v1.RunOptions(timeout_in_ms=int(1000 * (seconds or 0)))
-        try:
-            return dict(zip(names, map(as_array, self._session.run(list(names), dict(feeds), options))))
-        except self._tf.errors.OpError as error:
-            raise Rejected(cause_of(error)) from None
+        return dict(zip(names, self._ask(names, feeds, seconds, "values")))
 
     def shapes(self, names: Sequence[str], feeds: Mapping[str, Array]) -> dict[str, list[int]]:
-        """The shapes of these tensors, read without holding any of them."""
-        with self.graph.as_default():
-            for name in set(names).difference(self._shapes):
-                self._shapes[name] = self._tf.raw_ops.Shape(input=self.tensor(name), name=SHAPE_PROBE).name
-        shapes = self.read([self._shapes[name] for name in names], feeds)
-        return {name: shapes[self._shapes[name]].tolist() for name in names}
+        return {name: shape.tolist() for name, shape in zip(names, self._ask(names, feeds, None, "shapes"))}
+
+    def has_nan(self, names: Sequence[str], feeds: Mapping[str, Array]) -> bool:
+        return any(self._ask([x for x in names if self.tensor(x).dtype.is_floating], feeds, None, "nan"))
+
+    def _ask(self, names: Sequence[str], feeds: Mapping[str, Array], seconds: float | None, what: str) -> Any:
+        self.load()
+        request = self._path, self.is_pinned, list(names), dict(feeds), seconds or 0, what
+        with failure_as_rejection():
+            results = self._child.ask("read", *request, seconds=(seconds or math.inf) + _SECONDS_TO_STOP)
+        if results is None:
+            raise Unfinished(f"no answer in {seconds:.0f} seconds")
+        return results
 
     def has_window_past_input(self, arrays: Sequence[Array]) -> bool:
         """Whether a VALID window is larger than its input. TensorFlow then gives an empty or an arbitrary shape."""
@@ -89,9 +109,3 @@ def _in_order(ops: list[Any]) -> list[Any]:
     """The ops, each after those that it reads, except along the way back of a TensorFlow 1 loop."""
     reads = {op: [tensor.op for tensor in op.inputs if tensor.op.type != "NextIteration"] for op in ops}
     return list(graphlib.TopologicalSorter(reads).static_order())
-
-
-def _fill_table(tf: Any, shared_name: bytes, keys: Array, values: Array) -> Any:
-    keys, values = tf.constant(keys), tf.constant(values)
-    table = tf.raw_ops.HashTableV2(key_dtype=keys.dtype, value_dtype=values.dtype, shared_name=shared_name)
-    return tf.raw_ops.LookupTableImportV2(table_handle=table, keys=keys, values=values)

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from .._about import Error
-from .._trial.search import Rejected
+from .._about import Error, summary
+from .._trial.runtime import Runtime
+from .._trial.search import Rejected, Unfinished
 from .._trial.signature import Array, Spec
 from .frozen import Frozen
-from .reference import Reference, as_array, cause_of, import_tensorflow, spec_of
+from .reference import NoOrigin, Reference, import_tensorflow, spec_of
+from .results import as_array, cause_of, place_of
 
 
 class Function(Reference):
     """A concrete function, run eagerly."""
 
-    def __init__(self, function: Any, owner: Any = None) -> None:
+    def __init__(self, runtime: Runtime, function: Any, owner: Any = None) -> None:
         """Wraps the function, whose `owner` holds the variables and tables."""
         tf = import_tensorflow()
-        self._function, self._owner = function, owner
+        self._runtime, self._function, self._owner = runtime, function, owner
         self._tensors = function.inputs[: len(function.inputs) - len(function.captured_inputs)]
         declared = [s for s in tf.nest.flatten(function.structured_input_signature) if isinstance(s, tf.TypeSpec)]
         if len(declared) != len(self._tensors) or not all(isinstance(spec, tf.TensorSpec) for spec in declared):
@@ -33,10 +36,27 @@ class Function(Reference):
         self.output_spellings = [sorted(results), graph_names] if is_named else [graph_names]
 
     def run(self, arrays: Sequence[Array], seconds: float | None) -> list[Array]:
+        """The frozen graph goes first, in its child: an abort there spares this process."""
+        if isinstance(frozen := self._frozen_or_reason, Frozen):
+            try:
+                answer = frozen.run(arrays, seconds)
+                if frozen.is_pinned:
+                    return answer
+            except Rejected as rejection:
+                if frozen.is_pinned or isinstance(rejection, Unfinished):
+                    raise
+        return self._call(arrays, seconds)
+
+    def frozen(self) -> Frozen:
+        if isinstance(self._frozen_or_reason, str):
+            raise NoOrigin(self._frozen_or_reason)
+        return self._frozen_or_reason
+
+    def _call(self, arrays: Sequence[Array], seconds: float | None) -> list[Array]:
         from tensorflow.python.eager.cancellation import CancellationManager
 
         tf, signature = import_tensorflow(), self._function.structured_input_signature
-        tensors = map(tf.constant, arrays)
+        tensors = (tf.cast(x, tf.bfloat16) if s.is_bfloat16 else tf.constant(x) for x, s in zip(arrays, self.inputs))
         leaves = [next(tensors) if isinstance(leaf, tf.TensorSpec) else leaf for leaf in tf.nest.flatten(signature)]
         args, kwargs = tf.nest.pack_sequence_as(signature, leaves)
         manager = CancellationManager()
@@ -46,40 +66,51 @@ class Function(Reference):
         try:
             results = manager.get_cancelable_function(self._function)(*args, **kwargs)
         except tf.errors.CancelledError:
-            raise Rejected(f"no answer in {seconds:.0f} seconds") from None
+            raise Unfinished(f"no answer in {seconds:.0f} seconds") from None
         except tf.errors.OpError as error:
-            raise Rejected(cause_of(error)) from None
+            raise Rejected(
+                f"it failed in {place_of(error) or type(error).__name__}"
+                if self._runtime.limits.is_private
+                else cause_of(error)
+            ) from None
         finally:
             watchdog.cancel()
         return [as_array(t.numpy()) for t in tf.nest.flatten(results, expand_composites=True) if t is not None]
 
-    def freeze(self) -> Frozen:
+    @functools.cached_property
+    def _frozen_or_reason(self) -> Frozen | str:
         """The graph that tf2onnx converts."""
         from tf2onnx import tf_loader
 
         inputs, outputs = self.input_spellings[-1], self.output_spellings[-1]
-        graph_def, tables = tf_loader.from_trackable(self._owner, self._function, inputs, outputs, False)
-        return Frozen(graph_def, inputs, outputs, tables)
+        try:
+            graph_def, tables = tf_loader.from_trackable(self._owner, self._function, inputs, outputs, False)
+            (frozen := Frozen(self._runtime, graph_def, inputs, outputs, tables)).load()
+        except Exception as error:  # tf2onnx has no common class for a graph that it cannot freeze
+            return f"TensorFlow's graph cannot be frozen ({summary(error)})"
+        if any("PyFunc" in node.op and node.attr["Tout"].list.type for node in frozen.nodes):
+            return "TensorFlow's graph calls Python"
+        return frozen
 
 
-def load_saved_model(path: str, signature_def: str | None, tag: str | None) -> Function:
+def load_saved_model(runtime: Runtime, path: str, signature_def: str | None, tag: str | None) -> Function:
     tags: list[Any] = ["serve"] if tag is None else [tag] if tag else [[]]
     owner = import_tensorflow().saved_model.load(path, tags=tags)
     names = [name for name in owner.signatures if not name.startswith("_")]
     if not names or (signature_def and signature_def not in names):
         raise Error(f"{path} has no signature {signature_def or 'to call'!r}: it has {names}")
-    return Function(owner.signatures[signature_def or names[0]], owner)
+    return Function(runtime, owner.signatures[signature_def or names[0]], owner)
 
 
-def trace(model: Any, exported: list[Spec]) -> Function:
+def trace(runtime: Runtime, model: Any, exported: list[Spec]) -> Function:
     tf = import_tensorflow()
     if hasattr(model, "structured_input_signature"):
-        return Function(model)
+        return Function(runtime, model)
     if getattr(model, "input_signature", None) is not None and hasattr(model, "get_concrete_function"):
-        return Function(model.get_concrete_function())
+        return Function(runtime, model.get_concrete_function())
     specs = [tf.TensorSpec(s.shape, tf.as_dtype(s.dtype), s.name.replace(":", "_")) for s in exported]
     if hasattr(model, "get_concrete_function"):
-        return Function(model.get_concrete_function(*specs))
+        return Function(runtime, model.get_concrete_function(*specs))
     if not hasattr(model, "layers"):
         raise Error(f"expected a model's path, a tf.function or a Keras model, not {type(model).__name__}")
     order = [tensor.name for tensor in getattr(model, "inputs", None) or ()]
@@ -89,7 +120,7 @@ def trace(model: Any, exported: list[Spec]) -> Function:
     if not isinstance(nesting, dict):
         nesting = specs if len(specs) > 1 else specs[0]
     call = tf.function(lambda *x: model(tf.nest.pack_sequence_as(nesting, x), training=False))
-    traced = Function(call.get_concrete_function(*specs), model)
+    traced = Function(runtime, call.get_concrete_function(*specs), model)
     if len(order) == len(specs):  # the model may leave open what the export has fixed
         traced.inputs = [replace(spec, shape=tuple(x.shape)) for spec, x in zip(traced.inputs, model.inputs)]
     return traced

@@ -13,11 +13,13 @@ from .._about import Error
 from .._graph.index import Index
 from .._lower.bounds import Bounds
 from .._lower.workaround import find_workarounds
+from .._trial.child import TooLarge
 from .._trial.difference import Difference
 from .._trial.search import NotCompared, shrink
 from .._trial.signature import Axis, Inputs
 from .decisions import Decisions
 from .excuses import REASONS, Excuses
+from .noise import Noise
 from .pair import Outcome, Pair
 from .tracing import Tracer
 
@@ -34,8 +36,10 @@ class Failing(NamedTuple):
 class Judge:
     """Applies the excuses to each trial, and counts them."""
 
-    def __init__(self, pair: Pair, index: Index, excuses: Excuses, tracer: Tracer, decisions: Decisions) -> None:
-        self._pair, self._excuses, self._tracer = pair, excuses, tracer
+    def __init__(
+        self, pair: Pair, index: Index, excuses: Excuses, tracer: Tracer, decisions: Decisions, noise: Noise
+    ) -> None:
+        self._pair, self._excuses, self._tracer, self._noise = pair, excuses, tracer, noise
         found = find_workarounds(index, Bounds(index)) if any(node.op_type == "Abs" for node in index.nodes) else ()
         self._copies_workaround = any(x.has_its_condition and not x.is_right for x in found)
         self._decisions, self._compared = decisions, set(pair.random)
@@ -45,7 +49,12 @@ class Judge:
 
     def trial(self, inputs: Inputs) -> Failing | None:
         """The fault that this input shows, or None. Raises NotCompared if nothing could be compared."""
-        outcome = self._pair.compare(inputs)
+        self._noise.weigh(outcome := self._pair.compare(inputs))
+        if isinstance(outcome.failure, TooLarge) and self._pair.is_made_up:
+            raise NotCompared(str(outcome.failure), takes_a_trial=False)
+        return self.weigh(outcome)
+
+    def weigh(self, outcome: Outcome) -> Failing | None:
         if outcome.agrees and self._copies_workaround and self._differs_from_meant(outcome):
             return Failing(outcome, None)
         if not outcome.agrees and (excuse := self._excuses.for_input(outcome)):
@@ -98,7 +107,8 @@ class Judge:
             failing, located = first, self._tracer.locate(*first)
         outcome, position = failing
         mismatch = None if position is None else outcome.mismatches[position]
-        found = mismatch.difference() if mismatch else Difference(outcome.inputs, outcome.failure or "")
+        found = mismatch.difference() if mismatch else Difference(outcome.inputs, str(outcome.failure))
+        found = replace(found, problem=found.problem + ", on a second run of the same input" * outcome.is_second_run)
         return replace(found, origin=located.origin, origin_reason=located.reason)
 
     def _weighed(self, inputs: Inputs) -> Outcome:

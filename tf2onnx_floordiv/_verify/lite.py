@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-import warnings
+import math
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from .._about import summary
+from .._about import Error
 from .._trial.difference import Mismatch, magnitude
+from .._trial.runtime import Runtime
 from .._trial.search import Rejected
 from .._trial.signature import Array, Spec
-from .reference import Reference, as_array, import_tensorflow
+from .reference import TENSORFLOW, NoOrigin, Reference, failure_as_rejection
 
 _PLAIN_KERNELS, _DEFAULT_KERNELS = "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "AUTO"  # the second has XNNPACK
 _DRAWS = 32
@@ -26,31 +28,34 @@ _LEVELS = 127  # on each side of zero, where a tensor is quantized by its own ra
 class Lite(Reference):
     """A .tflite file."""
 
-    takes_empty_inputs = False  # a kernel that crashed on one would end this process
-
-    def __init__(self, path: str) -> None:
-        self._path = path
-        interpreter = self._interpreter(_PLAIN_KERNELS)
-        self._inputs, self._outputs = interpreter.get_input_details(), interpreter.get_output_details()
-        self._quantized = [t for t in interpreter.get_tensor_details() if t["quantization_parameters"]["scales"].size]
+    def __init__(self, runtime: Runtime, path: str, outputs: Sequence[str] | None = None) -> None:
+        """`outputs` names those that were exported, if not all."""
+        self._path, self._child = os.path.abspath(path), runtime.child("TensorFlow", TENSORFLOW)
+        self._inputs, self._outputs, tensors = self._child.load("describe", self._path, _PLAIN_KERNELS)
+        names = [details["name"] for details in self._outputs]
+        if lacking := set(outputs or ()).difference(names):
+            raise Error(f"TFLite does not give its inner tensor {min(lacking)!r}")
+        self._positions = list(range(len(names)) if outputs in (None, names) else map(names.index, outputs or ()))
+        self._outputs = [self._outputs[i] for i in self._positions]
+        self._quantized = [t for t in tensors if t["quantization_parameters"]["scales"].size]
         self.is_quantized = any(np.dtype(tensor["dtype"]).kind in "iu" for tensor in self._quantized)
         self.inputs = [_spec(details) for details in self._inputs]
+        limits = {
+            x["name"]: np.iinfo(x["dtype"])
+            for x in self._inputs
+            if x["quantization"][0] and np.dtype(x["dtype"]).kind in "iu"
+        }
+        self.ranges = {name: (ends.min, ends.max) for name, ends in limits.items()}
         self.input_spellings = [[spec.name for spec in self.inputs]]
         self.output_spellings = [[details["name"] for details in self._outputs]]
 
     def run(self, arrays: Sequence[Array], seconds: float | None, kernels: str = _PLAIN_KERNELS) -> list[Array]:
-        """The outputs of a new interpreter, since one keeps its state and its last failure. It takes no time limit."""
-        try:
-            interpreter = self._interpreter(kernels)
-            for details, array in zip(self._inputs, arrays):
-                interpreter.resize_tensor_input(details["index"], array.shape)
-            interpreter.allocate_tensors()
-            for details, array in zip(self._inputs, arrays):
-                interpreter.set_tensor(details["index"], array)
-            interpreter.invoke()
-            return [_result(interpreter, details) for details in interpreter.get_output_details()]
-        except (RuntimeError, ValueError) as error:
-            raise Rejected(summary(error)) from None
+        with failure_as_rejection():
+            results = self._child.ask("interpret", self._path, list(arrays), kernels, seconds=seconds or math.inf)
+        return [results[i] for i in self._positions]
+
+    def frozen(self) -> NoReturn:
+        raise NoOrigin("a TFLite model has no TensorFlow graph to match against")
 
     def within_own_spread(self, arrays: Sequence[Array], position: int, mismatch: Mismatch) -> Array:
         """Marks those within the range of TFLite's own answers, widened each way by that range and by one step."""
@@ -96,19 +101,7 @@ class Lite(Reference):
         nearest = min(twins, key=lambda twin: abs(twin["index"] - details["index"]), default=None)
         return float(nearest["quantization"][0]) if nearest else 0.0
 
-    def _interpreter(self, kernels: str) -> Any:
-        lite = import_tensorflow().lite
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # that it is moving to another package
-            return lite.Interpreter(self._path, experimental_op_resolver_type=lite.experimental.OpResolverType[kernels])
-
 
 def _spec(details: dict[str, Any]) -> Spec:
     dtype = np.dtype(object if details["dtype"] is np.bytes_ else details["dtype"])
     return Spec(details["name"], dtype, tuple(int(n) if n >= 0 else None for n in details["shape_signature"]))
-
-
-def _result(interpreter: Any, details: dict[str, Any]) -> Array:
-    if 0 in details["shape"]:  # an empty tensor has no buffer to read
-        return np.empty(details["shape"], details["dtype"])
-    return as_array(interpreter.get_tensor(details["index"]))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from .._graph.index import Index, Node, Value
-from .frozen import SHAPE_PROBE, Frozen, Tensor
+from .frozen import Frozen, Tensor
 
 _COPIES = ("Identity", "StopGradient", "IdentityN")
 # What tf2onnx adds to the name of a node that gives an output, and the prefix that depends on how a model was saved.
@@ -101,5 +101,5 @@ class Matching:
 
 
 def _sole_reader(tensor: Tensor) -> Any:
-    readers = [op for op in tensor.consumers() if not op.name.startswith(SHAPE_PROBE)]
+    readers = tensor.consumers()
     return readers[0] if len(readers) == 1 and readers[0].outputs else None

@@ -12,8 +12,9 @@ import numpy as np
 
 from .._graph.index import Value
 from .._trial import progress
+from .._trial.child import RuntimeFailure
+from .._trial.difference import finite_on_one_side
 from .._trial.probes import Probes
-from .._trial.runtime import RuntimeFailure
 from .._trial.search import Rejected
 from .._trial.signature import Array
 from .alignment import Aligned, align
@@ -63,7 +64,8 @@ class Locator:
         self._agreeing: set[str] = set()
         self._counterparts: dict[str, Value] = {}  # of every tensor that was compared
 
-    def locate(self, outputs: list[str], runtime_fails: bool, deadline: float) -> Fault:
+    def locate(self, outputs: list[str], runtime_fails: bool, has_lost_a_number: bool, deadline: float) -> Fault:
+        """The fault behind these outputs. Noise is none, unless it has made a finite output infinite or NaN."""
         targets = [self._matching.original(name) for name in outputs]
         matched = [name for name in self._matching.history(targets) if name in self._matching.candidates]
         if runtime_fails:
@@ -78,6 +80,11 @@ class Locator:
         if runtime_fails:
             is_exact = all(self._is_compared(operand) for operand in self._matching.operands(failing))
             return self._fault(failing, self._inputs, None, is_exact)
+        for name in suspects if has_lost_a_number else ():
+            expected, value = self._frozen.read([name], self._inputs)[name], self._counterparts[name]
+            actual = self._align(expected, self._read([value])[value]).array
+            if finite_on_one_side(expected, actual).any():
+                return self._fault(name, self._inputs, actual, is_exact=False)
         if self._matching.given.issuperset(targets):
             raise NoOrigin("no operation of TensorFlow's computes this output")
         raise NoFault(has_noise=bool(suspects))

@@ -10,19 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 
-from .._about import summary
 from .._emit.registry import Operation
 from .._graph.index import Index
 from .._trial import progress
-from .._trial.difference import NOISE, Origin
+from .._trial.child import RuntimeFailure
+from .._trial.difference import NOISE, Origin, finite_on_one_side
 from .._trial.probes import Probes
-from .._trial.runtime import RuntimeFailure
 from .._trial.search import Rejected
 from .._trial.signature import Array
 from .alignment import wrong_elements
 from .describing import cure, describe, operation_at
 from .frozen import Frozen
-from .function import Function
 from .matching import Matching
 from .origin import Fault, Locator, NoFault
 from .pair import Outcome, Pair
@@ -45,6 +43,7 @@ class Located(NamedTuple):
     fault: Fault | None = None
     operation: Operation | None = None  # the row of the table that is at fault
     is_only_noise: bool = False
+    is_workaround: bool = False
 
     @property
     def follows_an_overflow(self) -> bool:
@@ -56,11 +55,10 @@ class Located(NamedTuple):
 
 
 class Tracer:
-    """Looks inside the two forms of one model. TensorFlow's graph is frozen on first use, since that is slow."""
+    """Looks inside the two forms of one model."""
 
-    def __init__(self, pair: Pair, model: onnx.ModelProto, index: Index, started: float, is_private: bool) -> None:
+    def __init__(self, pair: Pair, model: onnx.ModelProto, index: Index, started: float) -> None:
         self._pair, self._model, self._index, self._started = pair, model, index, started
-        self._is_private = is_private  # the inputs are real, and of an operand only one element is shown
         self._recent: list[tuple[Outcome, int | None, Located]] = []
 
     def locate(self, outcome: Outcome, position: int | None) -> Located:
@@ -94,48 +92,45 @@ class Tracer:
         return np.asarray(wrong_elements(mismatch.expected, moved) | is_lost)
 
     def frozen(self) -> Frozen:
-        if isinstance(self._frozen_or_reason, str):
-            raise NoOrigin(self._frozen_or_reason)
-        return self._frozen_or_reason
+        return self._pair.reference.frozen()
 
-    def precision(self, position: int) -> np.dtype[Any]:
-        """The narrowest float on the way to an output, in TensorFlow's graph."""
+    def precision(self, position: int, code: int) -> np.dtype[Any] | None:
+        """The narrowest float on the way to a float64 output, or to one that has passed through bfloat16."""
         history: list[Any] = []
         with suppress(NoOrigin):
             names = self.matching.history([self.matching.original(self.frozen().output_spellings[0][position])])
             history = [self.frozen().tensor(name).dtype.real_dtype for name in names]
+        if code != onnx.TensorProto.DOUBLE and all(dtype.name != "bfloat16" for dtype in history):
+            return None
         return np.dtype(f"f{min((dtype.size for dtype in history if dtype.is_floating), default=8)}")
-
-    def may_be_random(self) -> bool:
-        if isinstance(frozen := self._frozen_or_reason, str):
-            return True
-        kinds = [*(op.type for op in frozen.ops), *(node.op for body in frozen.functions for node in body.node_def)]
-        return any("Random" in kind or kind == "Multinomial" for kind in kinds)
 
     @functools.cached_property
     def workarounds(self) -> Workarounds | None:
         """The workarounds in TensorFlow's graph. None if it has none, or cannot be read."""
-        found = None if isinstance(self._frozen_or_reason, str) else Workarounds(self._frozen_or_reason)
-        return found if found and found.names else None
+        with suppress(NoOrigin):
+            return found if (found := Workarounds(self.frozen())).names else None
+        return None
 
     def _in_workaround(self, outcome: Outcome, position: int | None) -> Located | None:
         """The formula is the cause if the difference vanishes once TensorFlow computes a // b in its place."""
         meant = self.workarounds and self.workarounds.as_meant(self._pair.arrays(outcome.inputs))
         if meant and _is_gone(self._pair.compare(outcome.inputs, meant.outputs), position):
-            return Located(meant.origin)
+            return Located(meant.origin, is_workaround=True)
         return None
 
     def _in_operations(self, outcome: Outcome, position: int | None) -> Located:
         now, frozen, pair = time.monotonic(), self.frozen(), self._pair
         deadline = now + max(_LOCATING_OVER_SEARCH * (now - self._started), _LEAST_LOCATING_SECONDS)
         arrays, feeds, outputs = pair.arrays(outcome.inputs), pair.feeds(outcome.inputs), frozen.output_spellings[0]
+        has_lost_a_number = False
         if position is not None:
-            outputs = list(outcome.mismatches[position].suspects) or [outputs[position]]
+            outputs = list((mismatch := outcome.mismatches[position]).suspects) or [outputs[position]]
+            has_lost_a_number = bool(finite_on_one_side(mismatch.expected, mismatch.actual).any())
         # The second pass finds a small element that is wrong beside large ones.
         for noise in (NOISE, 0):
             locator = Locator(frozen, self.matching, self.probes, arrays, feeds, pair.runtime_seconds, noise)
             try:
-                fault = locator.locate(outputs, position is None, deadline)
+                fault = locator.locate(outputs, position is None, has_lost_a_number, deadline)
                 # A Fourier transform spreads the rounding of its largest value over all the others.
                 is_spread = not noise and any(x.dtype.is_complex for x in frozen.tensor(fault.tensor).op.inputs)
                 return Located(reason=_NOISE, is_only_noise=True) if is_spread else self._described(fault)
@@ -150,17 +145,7 @@ class Tracer:
         frozen = self.frozen()
         operation = operation_at(fault, frozen, self.matching)
         advice = cure(operation, frozen.tensor(fault.tensor).op, self._model)
-        return Located(describe(fault, frozen, advice, self._is_private), None, fault, operation)
-
-    @functools.cached_property
-    def _frozen_or_reason(self) -> Frozen | str:
-        source = self._pair.reference
-        if not isinstance(source, Function):
-            return source if isinstance(source, Frozen) else "a TFLite model has no TensorFlow graph to match against"
-        try:
-            return source.freeze()
-        except Exception as error:  # tf2onnx has no common class for a graph that it cannot freeze
-            return f"TensorFlow's graph cannot be frozen ({summary(error)})"
+        return Located(describe(fault, frozen, advice, not self._pair.is_made_up), None, fault, operation)
 
     @functools.cached_property
     def matching(self) -> Matching:
@@ -169,7 +154,7 @@ class Tracer:
 
     @functools.cached_property
     def probes(self) -> Probes:
-        return Probes(self._model, self._index, self._pair.path, self._pair.runtime)
+        return Probes(self._model, self._index, self._pair.runtime)
 
 
 def _is_gone(outcome: Outcome, position: int | None) -> bool:

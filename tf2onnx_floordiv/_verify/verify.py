@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import copy
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,30 +10,22 @@ from typing import Any
 import onnx
 
 from .._about import NAME, REPAIRED_KEY, Error
-from .._audit.findings import sites_of
-from .._audit.mending import doubted_operations, write_mended
-from .._emit.registry import MIN_OPSET
 from .._graph.defaults import index_of
-from .._graph.external import data_files, gather_external
-from .._graph.files import StrPath, opset_of, read_model, stamp_of
-from .._graph.index import Index
-from .._graph.sizing import reached
+from .._graph.external import data_files
+from .._graph.files import StrPath, read_model, stamp_of
 from .._trial import progress
 from .._trial.axes import Size, span_of
+from .._trial.child import Limits
 from .._trial.difference import Difference
 from .._trial.runtime import Runtime
 from .._trial.search import Trials
 from .._trial.signature import show_shape
 from .._trial.steering import DEFAULT_TRIALS, Samples, Steering, require_at_least
-from .._trial.values import Hints
-from .decisions import Decisions
-from .excuses import REASONS, Excuses
-from .judge import Judge
+from .comparison import Comparison
+from .excuses import REASONS
 from .pair import Pair
+from .reference import TENSORFLOW
 from .sources import open_reference
-from .tracing import Tracer
-
-_RANDOM = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Multinomial", "Bernoulli")
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,7 +71,7 @@ def verify(
 
     Args:
         model: The TensorFlow side: a tf.function, a Keras model, or the path of a SavedModel or of a
-            .tflite, .pb, .meta, .keras or .h5 file.
+            .tflite, .pb, .meta, .keras, .h5 or TF.js .json file.
         exported: The ONNX side: a path or a ModelProto.
         inputs: Real inputs in place of made-up ones: a dict of arrays, the path of an .npz or of a folder of
             them, or a list of such.
@@ -101,35 +91,32 @@ def verify(
     Example:
         assert verify("saved_model_dir", "model.onnx", ranges={"ids": (0, 30521)})
     """
-    started = time.monotonic()
     steering = Steering(inputs, shapes, ranges, trials, seed)
     require_at_least(0, rtol=rtol, atol=atol)
-    with Runtime() as runtime, progress.shown():
+    with Runtime(Limits(is_private=not steering.is_made_up)) as runtime, progress.shown():
+        runtime.child("TensorFlow", TENSORFLOW)  # it starts meanwhile
         path = runtime.scratch / "model.onnx" if isinstance(exported, onnx.ModelProto) else Path(exported)
         if isinstance(exported, onnx.ModelProto):
             onnx.save(exported, str(path))
         proto = read_model(path)
         data_files(proto, path)
         progress.show("loading")
-        index, reference = index_of(proto), open_reference(model, proto.graph, signature_def, tag)
+        index, reference = index_of(proto), open_reference(runtime, model, proto.graph, signature_def, tag)
         runtime.check_loads(path, index)
-        pair = Pair(reference, proto.graph, path, runtime, rtol, atol)
-        return _search(pair, proto, index, Tracer(pair, proto, index, started, not steering.is_made_up), steering)
+        pair = Pair(reference, proto.graph, path, runtime, (rtol, atol))
+        pair.is_made_up = steering.is_made_up
+        unsteered = set(pair.feed_names).difference(steering.ranges) if steering.is_made_up else None
+        return _search(Comparison(pair, proto, index, unsteered), proto, steering)
 
 
-def _search(pair: Pair, model: onnx.ModelProto, index: Index, tracer: Tracer, steering: Steering) -> VerifyReport:
-    made_up = steering.is_made_up
-    outputs, random = [index.main.outputs[position] for position in pair.output_positions], reached(index, _RANDOM)
-    pair.has_time_limit, random = made_up, random if random and tracer.may_be_random() else set()
-    pair.random = {position for position, output in enumerate(outputs) if output in random}
-    pair.precisions = {i: tracer.precision(i) for i, x in enumerate(outputs) if x.dtype == onnx.TensorProto.DOUBLE}
-    decisions = Decisions(pair, index, tracer, random, _mended(model, pair))
-    excuses = Excuses(pair, index, tracer, made_up, set(pair.feed_names).difference(steering.ranges) if made_up else ())
-    judge, tally = Judge(pair, index, excuses, tracer, decisions), Trials(steering, "TensorFlow")
-    # Of a size of 0, a transposed convolution may make a negative one, on which TensorFlow aborts the process.
-    may_abort = any(node.op_type == "ConvTranspose" for node in index.nodes)
-    hints = replace(Hints.of(index, pair.feed_names), may_be_empty=pair.reference.takes_empty_inputs and not may_abort)
-    candidates, open_axes = steering.candidates(pair.specs, hints, pair.accepts, excuses.is_long_enough)
+def _search(comparison: Comparison, model: onnx.ModelProto, steering: Steering) -> VerifyReport:
+    pair, judge, tracer, tally = comparison.pair, comparison.judge, comparison.tracer, Trials(steering, "TensorFlow")
+    outputs = (comparison.index.main.outputs[position] for position in pair.output_positions)
+    precisions = {i: tracer.precision(i, x.dtype) for i, x in enumerate(outputs)}
+    pair.precisions = {position: dtype for position, dtype in precisions.items() if dtype}
+    comparison.compare_with_exact_divisions()
+    tests = pair.accepts, comparison.excuses.is_long_enough, pair.was_cheap
+    candidates, open_axes = steering.candidates(pair.specs, comparison.hints(), *tests)
     failing = next(filter(None, tally.results(candidates, judge.trial)), None)
     if failing is None:
         tally.require_enough()
@@ -138,21 +125,14 @@ def _search(pair: Pair, model: onnx.ModelProto, index: Index, tracer: Tracer, st
     difference = failing and replace(judge.report(failing, open_axes), source=steering.source)
     excused = {name: judge.excused[name] for name in REASONS if judge.excused[name]}
     notes = [f"excused as {name} on {n} input{'s' * (n > 1)}: {REASONS[name]}" for name, n in excused.items()]
-    notes += (f"output {pair.output_names[i]!r} is random: only its shape and type were compared" for i in pair.random)
+    notes += (f"output {pair.output_names[i]!r} is random: its values were not compared" for i in pair.random)
+    notes += ["the model draws random numbers: both sides were given the same"] * comparison.noise.is_pinned
     notes += ["the ONNX model was repaired, which mends divisions only"] * bool(stamp_of(model, REPAIRED_KEY))
     if difference and tracer.workarounds:
         where = tracer.workarounds.names[0]
         notes.append(f"node {where!r} is the known workaround, which is wrong in TensorFlow: write a // b in its place")
     listed = tuple(f"note: {note}" for note in notes)
     return VerifyReport(tally.ran, tally.skipped, stamp_of(model), difference, listed, excused)
-
-
-def _mended(model: onnx.ModelProto, pair: Pair) -> Path | None:
-    """The export with exact divisions, if audit doubts any. It shows their effect where no inner tensor can be read."""
-    if opset_of(model) < MIN_OPSET or not doubted_operations(sites_of(model)[1]):
-        return None
-    gather_external(copied := copy.deepcopy(model), pair.path, pair.runtime.scratch / "weights")
-    return write_mended(copied, pair.path, pair.runtime.scratch / "mended.onnx")
 
 
 def _require_open_axes(pair: Pair, steering: Steering) -> None:

@@ -2,28 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
 
-from .._graph.index import Index
 from .._lower.bounds import Bounds
 from .._lower.workaround import Workaround, find_workarounds
 from .._trial.difference import Origin, first_index
 from .._trial.signature import Array
 from .frozen import Frozen
-from .reference import import_tensorflow
+from .spelling import as_onnx
 
 CURE = "TensorFlow's side is the wrong one. This formula is the known workaround: write a // b in its place"
-_OPSET = 15
-_OPERATORS = {
-    **{name: name for name in ("Abs", "Neg", "Sub", "Mul", "Cast", "Identity", "Less", "Greater", "Equal", "NotEqual")},
-    **{"Add": "Add", "AddV2": "Add", "FloorDiv": "Div", "FloorMod": "Mod", "LogicalNot": "Not"},
-    **{"GreaterEqual": "GreaterOrEqual", "LessEqual": "LessOrEqual", "Select": "Where", "SelectV2": "Where"},
-}
 
 
 class Meant(NamedTuple):
@@ -62,21 +53,8 @@ class Workarounds:
         return Meant(list(map(frozen.read(outputs, feeds).__getitem__, outputs)), origins[0]) if origins else None
 
 
-def _find(ops: Iterable[Any]) -> list[Workaround]:
-    """Spells the integer ops as ONNX's, for the one recogniser that export and audit use too."""
-    graph = onnx.GraphProto()
-    for op in ops:
-        for tensor in (tensor for tensor in op.outputs if tensor.dtype.is_integer or tensor.dtype.is_bool):
-            code = helper.np_dtype_to_tensor_dtype(np.dtype(tensor.dtype.as_numpy_dtype))
-            declared = helper.make_tensor_value_info(tensor.name, code, None)
-            if op.type == "Const":
-                array = import_tensorflow().make_ndarray(op.get_attr("value"))
-                graph.initializer.append(numpy_helper.from_array(array, tensor.name))
-            elif op.type in _OPERATORS:
-                operands = [x.name for x in op.inputs]
-                graph.node.append(helper.make_node(_OPERATORS[op.type], operands, [tensor.name], op.name))
-                graph.value_info.append(declared)
-            else:
-                graph.input.append(declared)
-    index = Index(graph, _OPSET, ())
+def _find(ops: Sequence[Any]) -> list[Workaround]:
+    if all(op.type != "Abs" for op in ops):
+        return []
+    index = as_onnx(ops)
     return [workaround for workaround in find_workarounds(index, Bounds(index)) if workaround.has_its_condition]

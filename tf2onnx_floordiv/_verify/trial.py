@@ -1,0 +1,177 @@
+"""The trial of an export: a few ordinary inputs, of which only a certain fault counts."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Callable, NamedTuple
+
+import numpy as np
+import onnx
+
+from .._about import Error
+from .._graph.defaults import index_of
+from .._graph.index import Index
+from .._trial import progress
+from .._trial.child import RuntimeFailure, TooCostly
+from .._trial.difference import Origin, show_inputs
+from .._trial.generate import InputMaker
+from .._trial.runtime import Runtime
+from .._trial.search import NotCompared, Pace, Rejected, accepts
+from .._trial.signature import Inputs, onnx_inputs
+from .._trial.values import Hints
+from .comparison import Comparison
+from .judge import Failing
+from .pair import Outcome, Pair
+from .reference import NoOrigin, Reference
+
+_INPUTS, _FEWEST_INPUTS = 3, 2
+_SECONDS_FOR_ONE_MORE = 5
+_SECONDS_TO_BE_SURE = 120  # of a difference, and to find its origin
+_FAR_BEYOND_ROUNDING = 10  # times verify's tolerance
+_LEAST_DIFFERENCE = 1e-6  # a result that should be 0 has no scale of its own
+_SHORT_FLOATS = (14, 19)  # bfloat16 and float16, in TensorFlow's DataType
+# The runtime's own lack, and no fault of the file.
+_LACKS = {
+    "is too old for this opset or IR version": "Unsupported model IR version|ValidateOpsetForDomain",
+    "lacks a kernel or an extension": "NOT_IMPLEMENTED|is not a registered function/op|Failed to construct locale",
+}
+
+
+class Failed(Exception):
+    """The export is certainly wrong. The message has a line for each thing that is known of that."""
+
+    def __init__(self, *lines: str, origin: Origin | None = None) -> None:
+        super().__init__("\n".join(lines))
+        self.origin = origin
+
+
+class Unjudged(Exception):
+    """The message says why the export could not be judged."""
+
+
+class Export(NamedTuple):
+    """The model under trial."""
+
+    model: onnx.ModelProto
+    path: Path  # in the runtime's scratch folder
+    channels_first: Collection[str]  # the inputs and outputs whose layout the user has changed
+
+
+def run_trial(export: Export, runtime: Runtime, open_source: Callable[[], Reference]) -> int:
+    """The number of inputs on which the two agree. Raises Failed, Unjudged or OutOfTime."""
+    index = index_of(export.model)
+    try:
+        runtime.load(export.path)
+    except RuntimeFailure as failure:
+        _require_able(failure)
+        raise Failed(f"it does not load: {failure}") from None
+    try:
+        pair = Pair(open_source(), export.model.graph, export.path, runtime, channels_first=export.channels_first)
+    except (Error, Rejected, RuntimeFailure) as reason:
+        outcome = "runs" if _runs_alone(export, index, runtime) else "loads"
+        raise Unjudged(f"the file {outcome}, but its source cannot be run beside it ({reason})") from None
+    pair.pace = Pace((runtime.limits.deadline - time.monotonic()) / 2)
+    _loosen(pair)
+    return _compare(Comparison(pair, export.model, index, set(pair.feed_names)))
+
+
+def _loosen(pair: Pair) -> None:
+    pair.looseness, pair.least_difference = _FAR_BEYOND_ROUNDING, _LEAST_DIFFERENCE
+    with suppress(NoOrigin):
+        types = {x.type for node in pair.reference.frozen().nodes for x in node.attr.values()}
+        narrowest = np.dtype(np.float32 if types.isdisjoint(_SHORT_FLOATS) else np.float16)
+        pair.precisions = dict.fromkeys(range(len(pair.output_names)), narrowest)
+
+
+def _compare(comparison: Comparison) -> int:
+    pair, agreed, started = comparison.pair, 0, time.monotonic()
+    reason = "its source takes none of the inputs that were made up"
+    maker = InputMaker(pair.specs, {}, pair.reference.ranges, 0, Hints.of(comparison.index, pair.feed_names))
+    for inputs in maker.ordinary_few(pair.accepts, comparison.excuses.is_long_enough):
+        progress.show(f"trying the export on input {agreed + 1} of {_INPUTS}")
+        try:
+            _require_agreement(comparison, inputs)
+            agreed += 1
+        except (NotCompared, Rejected) as why_not:
+            reason = f"no input could be compared ({why_not})"
+        if agreed >= (_INPUTS if time.monotonic() < started + _SECONDS_FOR_ONE_MORE else _FEWEST_INPUTS):
+            break
+    if not agreed:
+        raise Unjudged(reason)
+    return agreed
+
+
+def _require_agreement(comparison: Comparison, inputs: Inputs) -> None:
+    pair, tracer = comparison.pair, comparison.tracer
+    outcome = pair.compare(inputs)
+    comparison.noise.weigh(outcome)
+    if outcome.failure:
+        _require_able(outcome.failure)
+    if _meets_nan(comparison, outcome):
+        raise NotCompared("the source meets a NaN", takes_a_trial=False)
+    if outcome.agrees:
+        return
+    pair.runtime.limits.deadline = max(pair.runtime.limits.deadline, time.monotonic() + _SECONDS_TO_BE_SURE)
+    if not (failing := comparison.judge.weigh(outcome)):
+        return
+    located = tracer.locate(*failing)
+    if located.is_workaround:
+        return
+    if tracer.workarounds and not (located.origin and located.origin.exact):
+        raise Unjudged("the source has the known workaround, and so differs on purpose")
+    if located.follows_an_overflow or located.is_only_noise:
+        raise NotCompared("rounding noise grows in it", takes_a_trial=False)
+    raise _failed(failing, located.origin, located.reason)
+
+
+def _meets_nan(comparison: Comparison, outcome: Outcome) -> bool:
+    """Such an input lies outside the model's domain, and proves nothing unless some numbers agree."""
+    outputs = [x for x in outcome.expected if x.size]
+    if outcome.agrees:
+        return bool(outputs) and all((x != x).all() for x in outputs)
+    with suppress(NoOrigin, Rejected):
+        frozen, matching = comparison.tracer.frozen(), comparison.tracer.matching
+        inner = list(filter(matching.is_readable, matching.history(frozen.output_spellings[0])))
+        return frozen.has_nan(inner, frozen.feeds(comparison.pair.arrays(outcome.inputs)))
+    return any((x != x).any() for x in outputs)
+
+
+def _failed(failing: Failing, origin: Origin | None, reason: str | None) -> Failed:
+    outcome, position = failing
+    problem = str(outcome.failure) if position is None else outcome.mismatches[position].difference().headline()
+    given = ", ".join(line.strip() for line in show_inputs(outcome.inputs, hides_values=True)) or "none"
+    cause = str(replace(origin, cure=None)) if origin else f"origin: not named, since {reason}"
+    return Failed(problem, f"input: {given}{', on its second run' * outcome.is_second_run}", cause, origin=origin)
+
+
+def _require_able(failure: RuntimeFailure) -> None:
+    if isinstance(failure, TooCostly):
+        raise Unjudged(str(failure))
+    for lack, pattern in _LACKS.items():
+        if re.search(pattern, str(failure)):
+            raise Unjudged(f"ONNX Runtime {lack}")
+
+
+def _runs_alone(export: Export, index: Index, runtime: Runtime) -> bool:
+    """A failure is certain only where every input is right: one of floats, of a fixed shape."""
+    specs, failures = onnx_inputs(export.model.graph), []
+
+    def run(inputs: Inputs) -> None:
+        try:
+            runtime.run(export.path, inputs, np.inf)
+        except RuntimeFailure as failure:
+            _require_able(failure)
+            failures.append(failure)
+            raise Rejected from None
+
+    maker = InputMaker(specs, {}, {}, 0, Hints.of(index, {spec.name: spec.name for spec in specs}))
+    if any(accepts(run, inputs) for inputs in maker.ordinary_few(lambda inputs: accepts(run, inputs))):
+        return True
+    if failures and all(x.dtype.kind == "f" and x.shape is not None and None not in x.shape[1:] for x in specs):
+        raise Failed(str(failures[0]))
+    return False
