@@ -111,13 +111,13 @@ def whole_export(entry_point: str) -> Iterator[None]:
                 tf_loader.clear_functions()
 
 
-def stage(subject: Any) -> Any:
+def stage(subject: Any, or_new: bool = False) -> Any:
     """Enters the conversion that a Graph belongs to, or for anything else the running one, or else a new one."""
     while getattr(subject, "parent_graph", None) is not None and not hasattr(subject, _ATTRIBUTE):
         subject = subject.parent_graph
     if is_running() or hasattr(subject, _ATTRIBUTE):
         return _running_as(getattr(subject, _ATTRIBUTE, _running.get()))
-    return _running_as(Conversion() if subject is None and enabled() else None)
+    return _running_as(Conversion() if (subject is None or or_new) and enabled() else None)
 
 
 @contextmanager

@@ -61,7 +61,7 @@ PATCHES = (
     _stage("tfonnx", "graphs_from_tf", pipeline.read),
     _stage("tfonnx", "graphs_from_tflite", pipeline.read_tflite),
     _stage("tfonnx", "graphs_from_tfjs", tfjs.read),
-    _stage("tfonnx", "process_graphs", pipeline.convert),
+    Patch("tfonnx", "process_graphs", pipeline.convert, lambda main, *_, **__: stage(main, or_new=True)),
     _stage("optimizer.optimizer_base:GraphOptimizerBase", "optimize", edits.watch_optimizer, graph_at=1),
     _stage("graph:Graph", "make_graph", pipeline.save, graph_at=0),
     _stage("graph:Graph", "make_model", pipeline.make_model, graph_at=0),

@@ -113,7 +113,7 @@ def convert(stock: Callable[..., Any], main: Any, called: list[Any], *args: Any,
     conversion.tf_ops = {node.name: node.type for g in (main, *called) for node in g.get_nodes()}
     conversion.outputs = list(validity.expected_outputs(main, options))
     freezing.take_findings(main, options["initialized_tables"] or {})
-    conversion.has_users_edits = bool(options["custom_rewriter"])
+    conversion.has_users_edits |= bool(options["custom_rewriter"])
     for option in ("inputs_as_nchw", "outputs_as_nchw"):
         options[option] = [
             _tensor_named(name, main, options["tensors_to_rename"] or {}, option) for name in options[option]

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from tf2onnx import utils
+import tf2onnx.tfonnx  # noqa: F401  # it registers the handlers
+from tf2onnx import constants, utils
 from tf2onnx.handler import tf_op
 
 
-def _after(ctx, name, op_type, *constants, **attributes):
-    inputs = [ctx.make_const(utils.make_name("planted"), np.asarray(x)).output[0] for x in constants]
+def _after(ctx, name, op_type, *operands, **attributes):
+    inputs = [ctx.make_const(utils.make_name("planted"), np.asarray(x)).output[0] for x in operands]
     readers = ctx.find_output_consumers(name)
     node = ctx.make_node(
         op_type, [name, *inputs], attributes, shapes=[ctx.get_shape(name)], dtypes=[ctx.get_dtype(name)]
@@ -44,7 +45,7 @@ FAULTS = {
 @contextlib.contextmanager
 def planted(op, fault):
     """Yields a list that gets the name of each node that the fault has met."""
-    versions, met = [table for table in tf_op.get_opsets()[""] if op in table], []
+    versions, met = [table for table in tf_op.get_opsets()[constants.ONNX_DOMAIN] if op in table], []
     originals = [table[op] for table in versions]
 
     def with_fault(handler):

@@ -82,7 +82,7 @@ def test_the_command_refuses_without_a_traceback_and_the_way_through_works(tmp_p
     arguments = "convert", "--saved-model", SAVED / "ceildiv", "--output", tmp_path / "m.onnx"
     with planted("Neg", "dropped"):
         code, _, err = cli(*arguments)
-        assert (code, "origin: Neg" in err, "Traceback" in err, os.listdir(tmp_path)) == (2, True, False, [])
+        assert (code, "Neg '" in err, "Traceback" in err, os.listdir(tmp_path)) == (2, True, False, [])
         monkeypatch.setenv("TF2ONNX_FLOORDIV_TRIAL", "0")
         assert cli(*arguments)[0] == 0
     assert verdict_of(tmp_path / "m.onnx") == "not tried: TF2ONNX_FLOORDIV_TRIAL=0"
@@ -190,7 +190,8 @@ def test_what_the_user_chose_is_no_fault(tmp_path):
     assert "has changed the graph" in verdict_of(tmp_path / "m.onnx")
     with disabled("FloorDiv"):
         assert "FloorDiv was the user's" in verdict_of(export(lambda a: a // 3, INTEGERS))
-    assert "OneHot was the user's" in verdict_of(export(lambda a: tf.one_hot(a, 4), INTEGERS, opset=9)) or True
+    warned = export(lambda x: tf.where(x > 0, x, tf.math.log(-x + 9) * np.inf), ROWS, opset=8)
+    assert "SelectV2 was the user's" in verdict_of(warned)
     with disabled(), planted("Tanh", "another op"):
         assert verdict_of(export(network, ROWS)) is None
 

@@ -77,7 +77,7 @@ def rejected(x):
 
 def suppressed(x):
     boxes = tf.constant([[[[0.0, 0, 1, 1]], [[2, 2, 3, 3]], [[4, 4, 5, 5]]]])
-    scores = tf.sigmoid(tf.stack([x[0] * 3 / 3, x[0] * 7 / 7, tf.math.log(tf.exp(x[0]))]) / 1e9**0)
+    scores = tf.sigmoid(tf.stack([x[0] * 3 / 3, x[0] * 7 / 7, tf.math.log(tf.exp(x[0]))]))
     return tuple(tf.image.combined_non_max_suppression(boxes, scores[None, :, None], 3, 3, clip_boxes=False))
 
 
@@ -87,13 +87,19 @@ RIGHT = {
     "a loop that only chance ends": (rejected, FLOATS),
     "dropout": (lambda x: tf.nn.dropout(x, 0.5) + tf.random.shuffle(x), FLOATS),
     "scores one ulp apart": (suppressed, tf.TensorSpec([1])),
-    "bfloat16": (lambda x: tf.tanh(x) * x, tf.TensorSpec([None], tf.bfloat16)),
 }
 
 
 @pytest.mark.parametrize("name", RIGHT)
 def test_a_right_export_passes(name):
     assert check(*RIGHT[name])
+
+
+def test_a_bfloat16_input():
+    function = tf.function(lambda x: tf.tanh(x) * x, [tf.TensorSpec([None], tf.bfloat16)])
+    assert verify(function, export(function, *function.input_signature))
+    assert verify(function, export(function, *function.input_signature), inputs={"x": [0.1234567]})
+    assert not verify(function, export(lambda x: tf.tanh(x) * x * 1.1, *function.input_signature))
 
 
 @pytest.mark.slow
@@ -141,7 +147,7 @@ print(tf2onnx_floordiv.verify(function, model, shapes={"x": ["0..40"]}, ranges={
     ("function", "value"),
     [
         (lambda a: tf.gather([1.0, 2.0], a), np.int32([1, 123456789])),
-        (lambda a: tf.strings.to_number(a), np.array(["123456789@example.org"])),
+        (lambda a: tf.strings.to_number(a), np.array(["me123456789@example.org"])),
     ],
 )
 def test_no_value_of_a_real_input_is_in_an_error(function, value):

@@ -13,9 +13,19 @@ from .sizing import WINDOWED
 
 _MAX_KEPT, _MAX_CONSTANT_ELEMENTS, _REACH = 256, 4, 2.0**62
 _LIMITING = ("Less", "Greater", "LessOrEqual", "GreaterOrEqual", "Equal", "Min", "Max", "Clip")
+_MOVE_VALUES = ("Identity", "Reshape", "Squeeze", "Unsqueeze", "Transpose", "Expand", "Gather", "Slice", "Split")
 _KEEP_VALUES = (
-    *("Identity", "Cast", "Reshape", "Squeeze", "Unsqueeze", "Transpose", "Expand", "Gather", "Slice", "Split"),
-    *("ReduceMax", "ReduceMin", "ReduceSum", "Abs", "Relu", "Floor", "Ceil", "Round", "Clip"),
+    *_MOVE_VALUES,
+    "Cast",
+    "ReduceMax",
+    "ReduceMin",
+    "ReduceSum",
+    "Abs",
+    "Relu",
+    "Floor",
+    "Ceil",
+    "Round",
+    "Clip",
 )
 _MIX_VALUES = ("Add", "Sub", "Min", "Max", "Concat", "Where")
 # By operator and the position of its constant: the other operand that gives a result.
@@ -34,6 +44,7 @@ class Boundary(NamedTuple):
     is_other: bool
     limit: float
     is_size: bool = False
+    is_exact: bool = False  # nothing is computed, and so nothing rounded, between the input and its comparison
 
 
 def boundaries_of(index: Index) -> dict[str, list[Boundary]]:
@@ -55,7 +66,12 @@ def _own(node: Node) -> Iterator[tuple[Value, Boundary]]:
         yield from ((value, Boundary(False, 0)) for value in node.inputs)
         yield from ((node.inputs[0], Boundary(True, number)) for number in _numbers(node.inputs[1]))
     elif node.op_type in _LIMITING:
-        yield from ((x, Boundary(True, number)) for x in node.inputs for y in node.inputs for number in _numbers(y))
+        yield from (
+            (x, Boundary(True, number, is_exact=True))
+            for x in node.inputs
+            for y in node.inputs
+            for number in _numbers(y)
+        )
     elif node.op_type == "OneHot":
         yield from ((node.inputs[0], Boundary(True, number)) for number in (0, *_numbers(node.inputs[1])))
     elif node.op_type == "Slice":
@@ -63,6 +79,7 @@ def _own(node: Node) -> Iterator[tuple[Value, Boundary]]:
 
 
 def _before(node: Node, boundary: Boundary) -> Iterator[tuple[Value, Boundary]]:
+    boundary = boundary._replace(is_exact=boundary.is_exact and node.op_type in _MOVE_VALUES)
     if boundary.is_size or node.op_type in ("Shape", "Size"):
         stride = max(node.attribute("strides", [1])) if node.op_type in WINDOWED else 1
         yield from ((x, Boundary(boundary.is_other, boundary.limit * stride, True)) for x in node.inputs)

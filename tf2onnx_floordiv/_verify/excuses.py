@@ -15,7 +15,7 @@ from .._trial.values import is_mask
 from .frozen import MEASURING
 from .pair import Outcome, Pair
 from .reference import NoOrigin
-from .stability import unstable_elements
+from .stability import tied_elements, unstable_elements
 from .tracing import Tracer
 
 # Each name, and what the report says of it. The first five cover elements, and the last two a whole input.
@@ -76,6 +76,15 @@ class Excuses:
                 yield "noise", mismatch.wrong & ~finite_on_one_side(mismatch.expected, mismatch.actual)
             elif located.follows_an_overflow:
                 yield "overflow", self._tracer.reached_by(located, outcome, position)
+        if may_locate and (located := self._tracer.locate(outcome, position)).fault and not located.operation:
+            frozen, matching = self._tracer.frozen(), self._tracer.matching
+            operands = [
+                x
+                for x in matching.operands(located.fault.tensor)
+                if x not in matching.given and matching.is_readable(x)
+            ]
+            feeds = frozen.feeds(self._pair.arrays(outcome.inputs))
+            yield "step", tied_elements(frozen, feeds, operands, frozen.output_spellings[0][position], mismatch)
 
     def is_long_enough(self, inputs: Inputs) -> bool:
         """Whether the window is no excuse for an input that TensorFlow takes."""

@@ -58,6 +58,7 @@ class Pair:
         self.has_drawn_sizes = False  # nor their sizes
         self.precisions: dict[int, np.dtype[Any]] = {}  # of the outputs that are computed in a narrower type
         self.looseness, self.least_difference = 1.0, 0.0  # a factor on the default tolerance, and a floor under it
+        self.exact_values: dict[str, list[float]] = {}  # with which each input is compared, as it comes
         self.is_made_up = True  # such inputs get limits of time and memory
         self.pace, self._most_growth = Pace(), 0
         self._scales = defaultdict[int, list[float]](list)

@@ -115,8 +115,10 @@ def _search(comparison: Comparison, model: onnx.ModelProto, steering: Steering) 
     precisions = {i: tracer.precision(i, x.dtype) for i, x in enumerate(outputs)}
     pair.precisions = {position: dtype for position, dtype in precisions.items() if dtype}
     comparison.compare_with_exact_divisions()
+    hints = comparison.hints()
+    pair.exact_values = {name: [x.limit for x in found if x.is_exact] for name, found in hints.boundaries.items()}
     tests = pair.accepts, comparison.excuses.is_long_enough, pair.was_cheap
-    candidates, open_axes = steering.candidates(pair.specs, comparison.hints(), *tests)
+    candidates, open_axes = steering.candidates(pair.specs, hints, *tests)
     failing = next(filter(None, tally.results(candidates, judge.trial)), None)
     if failing is None:
         tally.require_enough()
