@@ -240,11 +240,10 @@ def draw(seed, first, length):
 
 
 def _extended(links, name, x, d):
-    shape = _applied(links, tf.constant(x)).shape.as_list()
-    if 0 in shape:
-        return None
-    longer = [*links, (name, shape, d.number(0, 2**30))]
     try:
+        if 0 in (shape := _applied(links, tf.constant(x)).shape.as_list()):
+            return None
+        longer = [*links, (name, shape, d.number(0, 2**30))]
         result = _applied(longer, tf.constant(x)).numpy()
     except (tf.errors.OpError, TypeError, ValueError, IndexError):
         return None

@@ -75,6 +75,7 @@ def _fuse(loop: Loop, state: Any, match: Any, resets_after: int) -> None:
         and (x := _sequence(loop, read))
         and g.get_rank(x) == 3
         and loop.body.get_shape(state.current) == [g.get_shape(x)[1], units]
+        and _stands_alone(loop, origin(body, state.following))
     ):
         return
     kernel, recurrent = (np.concatenate(side, 1) for side in (matrices[:3], matrices[3:]))
@@ -95,6 +96,15 @@ def _fuse(loop: Loop, state: Any, match: Any, resets_after: int) -> None:
         loop.replace(variable, builder.make_squeeze({"data": last, "axes": [0]}))
     for stack in (s for s in loop.stacks if origin(body, s.row) == result):
         loop.replace(stack, builder.make_squeeze({"data": rows, "axes": [1]}))
+
+
+def _stands_alone(loop: Loop, result: str) -> bool:
+    """Whether nothing else that the Loop computes reads the cell's state, as a cell that is stacked on it does."""
+    body = loop.body
+    read = body.extract_sub_graph_nodes([name for name in body.outputs if origin(body, name) != result])
+    return all(
+        body.get_node_by_output(x.current) not in read for x in loop.variables if origin(body, x.following) == result
+    )
 
 
 def _sequence(loop: Loop, read: Any) -> str:

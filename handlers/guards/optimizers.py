@@ -65,6 +65,12 @@ def spare_outputs(stock: Callable[..., bool], optimizer: Any, reshape: Any, grap
 
 
 @guard("Transpose")
+def _would_leave_its_graph(g: Any, reader: Any) -> bool:
+    """It takes a reader in a loop or a branch for one beside the Transpose."""
+    return reader.graph is not g
+
+
+@guard("Transpose")
 def _would_broadcast_otherwise(g: Any, reader: Any, rank: int) -> bool:
     return any((g.get_rank(name) or 0) > rank for name in reader.input)
 
@@ -89,7 +95,7 @@ def move_transpose(stock: Callable[..., bool], optimizer: Any, transpose: Any) -
     if len(readers := set(g.find_output_consumers(transpose.output[0]))) != 1:
         return stock(optimizer, transpose)
     (reader,), permutation, shape = readers, list(transpose.get_attr_value("perm")), g.get_shape(transpose.input[0])
-    if _would_broadcast_otherwise(g, reader, len(permutation)):
+    if _would_leave_its_graph(g, reader) or _would_broadcast_otherwise(g, reader, len(permutation)):
         return False
     if _would_merge_what_is_no_bias(g, reader, transpose.inputs[0], permutation):
         return bool(optimizer._handle_node_having_branches(transpose, reader))

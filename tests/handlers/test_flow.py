@@ -379,3 +379,20 @@ def test_another_loop_around_a_cell_is_not(kind, change):
         return results.stack(), states[0]
 
     assert assert_close(function, [None, None, 3])["Loop"]
+
+
+def test_a_cell_that_is_stacked_on_a_gru_keeps_its_loop():
+    (layer := layers.RNN(layers.StackedRNNCells([layers.GRUCell(3), layers.LSTMCell(2)])))(STEPS)
+    assert_close(lambda x: layer(x), [None, None, 3])
+
+
+@pytest.mark.parametrize("step", [tf.add, tf.maximum, lambda x, y: tf.nn.relu(x) + y])
+def test_a_transpose_that_only_a_body_reads_stays_outside(step):
+    def function(x):
+        turned = tf.transpose(tf.sin(x), [2, 0, 1])
+        start = tf.ones_like(x[0, 0])[:, None, None] * tf.ones_like(x[None, :, :, 0])
+        return tf.while_loop(
+            lambda i, _: i < tf.shape(x)[0], lambda i, y: (i + 1, step(turned, y[:1]) + y), (0, start)
+        )[1]
+
+    assert_close(function, [None, None, 3])

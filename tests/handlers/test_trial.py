@@ -111,6 +111,12 @@ RIGHT = {
     "ids and a mask": (lambda a, b: tf.gather(WEIGHTS[0, :50], a) * tf.cast(b, tf.float32), INTEGERS, INTEGERS),
     "a logarithm": (lambda x: tf.argmax(tf.math.log(x), 1), ROWS),
     "a long window": (lambda x: tf.nn.avg_pool1d(x, 70, 1, "VALID"), tf.TensorSpec([None, None, 1])),
+    "one width only": (lambda x: x @ np.ones((37, 2), np.float32), tf.TensorSpec([None, None])),
+    "open channels": (
+        lambda x: tf.nn.conv2d(x, np.ones((1, 1, 2, 12), np.float32), 1, "SAME"),
+        tf.TensorSpec([None] * 4),
+    ),
+    "no rank": (lambda x: tf.nn.max_pool2d(x, 2, 2, "VALID"), tf.TensorSpec(None)),
     "even sizes only": (lambda x: tf.reshape(x, [-1, 4]), tf.TensorSpec([None])),
     "draws": (
         lambda x: tf.random.categorical(x + tf.random.normal(tf.shape(x)), 2) + tf.random.categorical(x, 2),

@@ -12,6 +12,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+from onnx.helper import printable_value_info
+
 
 def count():
     import tf2onnx.tfonnx  # noqa: F401  # the plugin's handlers load after it
@@ -21,9 +23,9 @@ def count():
 
     counts, judge = Counter(), trial.verdict
 
-    def counted(*arguments):
+    def counted(model, large):
         try:
-            said = judge(*arguments)
+            said = judge(model, large)
         except Error as error:
             said = "refused"
             print(
@@ -32,6 +34,9 @@ def count():
                 file=sys.__stdout__,
                 flush=True,
             )
+        if said.startswith("not"):
+            ops = sorted({node.op_type for node in model.graph.node})
+            print(said, *map(printable_value_info, model.graph.input), *ops[:12], file=sys.__stdout__, flush=True)
         counts[re.sub(r"\d+ inputs?$", "inputs", said)[:200]] += 1
         return said
 

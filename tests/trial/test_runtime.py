@@ -66,5 +66,5 @@ def test_hints(tmp_path):
         s = Shape(c) u = Add(a, s) x = ConstantOfShape(u) y = ReduceSum(b) z = Less(c, t)
     }"""
     assert Hints.of(index_of(written(text, tmp_path)[0]), {name.upper(): name for name in "abc"}) == Hints(
-        {"A"}, {"B"}, {"A": [], "B": [], "C": [(True, 99999999, False, True)]}, words=[]
+        {"A"}, {"B"}, {"A": [], "B": [], "C": [(True, 99999999, False, True)]}, words=[], sizes=[]
     )

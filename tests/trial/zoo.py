@@ -103,7 +103,7 @@ def from_function(build):
 
 
 def from_tflite(build, kind):
-    function, inputs, model = traced(build)
+    function, inputs, _ = traced(build)
     fixed = function.get_concrete_function(*(tf.TensorSpec(x[:1].shape, x.dtype) for x in inputs))
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 

@@ -62,8 +62,9 @@ class InputMaker:
         Sizes grow only while `was_cheap` says so of the last input.
         """
         layouts, fitting, fill = self._axes.layouts(), {}, 1
-        rounds = (itertools.product(layouts, units, (1, 0)) for units in (_PROBE_UNITS, [_LAST_PROBE_UNIT]))
-        if probed := self._probe(itertools.chain(*rounds), accepted, is_long_enough):
+        rounds = (itertools.product(layouts, units) for units in (_PROBE_UNITS, [_LAST_PROBE_UNIT]))
+        probes = ((layout, self._sizes.probe(layout, unit)) for layout, unit in itertools.chain(*rounds))
+        if probed := self._probe(probes, accepted, is_long_enough):
             layout, shapes, fill = probed
             was_cheap()
             self._sizes.learn_least(layout, shapes, lambda x: accepted(y := self._tame(x, fill)) and is_long_enough(y))
@@ -79,8 +80,10 @@ class InputMaker:
 
     def ordinary_few(self, accepted: Test, is_long_enough: Test = lambda inputs: True) -> Iterator[Inputs]:
         """A few small inputs that the model takes, of plain values, and of different sizes where it allows that."""
-        choices = ((x, unit, fill) for unit in _SMALL_PROBE_UNITS for x in self._axes.layouts() for fill in (1, 0))
-        if not (probed := self._probe(choices, accepted, is_long_enough)):
+        layouts = self._axes.layouts()
+        probes = ((layout, self._sizes.probe(layout, unit)) for unit in _SMALL_PROBE_UNITS for layout in layouts)
+        guesses = ((layouts[0], shapes) for shapes in self._sizes.guesses(layouts[0], self._hints.sizes))
+        if not (probed := self._probe(itertools.chain(probes, guesses), accepted, is_long_enough)):
             return
         layout, taken, fill = probed
         fitting = self._fitting_families(self._tame(taken, fill), accepted, _ORDINARY_INTEGERS)
@@ -116,12 +119,12 @@ class InputMaker:
         return filter(None, itertools.chain.from_iterable(itertools.zip_longest(by_values(), by_size)))
 
     def _probe(
-        self, choices: Iterable[tuple[Layout, int, int]], accepted: Test, is_long_enough: Test
+        self, choices: Iterable[tuple[Layout, Shapes]], accepted: Test, is_long_enough: Test
     ) -> tuple[Layout, Shapes, int] | None:
-        """Of these layouts, units of size and values, the first that the model takes, with its shapes."""
+        """The first of these shapes that the model takes, with its layout and a value that it takes."""
         tried = []
-        for layout, unit, fill in choices:
-            if (probe := (shapes := self._sizes.probe(layout, unit), fill)) not in tried:
+        for (layout, shapes), fill in ((choice, fill) for choice in choices for fill in (1, 0)):
+            if (probe := (shapes, fill)) not in tried:
                 tried.append(probe)
                 if accepted(inputs := self._tame(shapes, fill)) and is_long_enough(inputs):
                     return layout, shapes, fill

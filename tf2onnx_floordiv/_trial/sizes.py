@@ -1,5 +1,6 @@
 """Draws the shapes of made-up inputs: sizes that divide by nothing, from the least that the model takes."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import Callable
@@ -21,6 +22,7 @@ _SIDE_CHOICES = 5  # it takes one of this many sizes, the largest that are allow
 _BATCHES = (1, 2, 3, 4, 5)
 _BATCH_TIMES_SIZE = 2048
 _COVERED_SIZE = 8
+_MOST_GUESSES = 64
 _NEAR = ((3, 1, 1), (1, 1, -3), (1, 2, 0), (3, 1, 0), (1, 1, 0))  # a batch, and a factor and a step for other axes
 _LONE_BATCH_ELEMENTS = 2**13  # where only batches are open, one grows as long as an input stays below this
 
@@ -50,6 +52,15 @@ class Sizes:
                 refused, least = (refused, size) if is_taken(self._with_size(taken, group, size)) else (size, least)
                 size = (refused + least) // 2
             self._least |= dict.fromkeys(group, least)
+
+    def guesses(self, layout: Layout, known: Sequence[int]) -> Iterator[Shapes]:
+        """For a model that needs one exact size where it declares none: a small one, or that of a constant's axis."""
+        sizes, usual = list(dict.fromkeys((*_BATCHES, *known))), self.probe(layout, _COVERED_SIZE)
+        alone = (self._with_size(usual, group, size) for size in sizes for group in reversed(layout))
+        alike = (self._fit(layout, [size] * len(layout)) for size in _BATCHES)
+        drawn = (self._fit(layout, self._random.choice(_BATCHES, len(layout)).tolist()) for _ in range(_MOST_GUESSES))
+        small = (x for x in itertools.chain(alike, alone) if sum(map(math.prod, x.values())) <= _ELEMENT_BUDGET)
+        return itertools.chain(itertools.islice(small, _MOST_GUESSES), drawn)
 
     def near(self, layout: Layout, taken: Shapes) -> Iterator[Shapes]:
         """Shapes near those that the model takes: odd ones first, and then what a choosy model is likelier to take."""

@@ -52,6 +52,7 @@ class Hints:
     boundaries: Mapping[str, Sequence[Boundary]] = field(default_factory=dict)
     further_families: Sequence[str] = ()  # of integers
     words: Sequence[str] = ()  # that the model knows
+    sizes: Sequence[int] = ()  # of the axes of its constants, in order
 
     @classmethod
     def of(cls, index: Index, names: dict[str, str]) -> Hints:
@@ -65,6 +66,7 @@ class Hints:
             {name for name in names if names[name] in summed},
             {name: boundaries[names[name]] for name in names},
             words=list(itertools.islice(_words_in(index), _MOST_WORDS)),
+            sizes=list(dict.fromkeys(size for x in index.main.proto.initializer for size in x.dims if size)),
         )
 
 

@@ -25,7 +25,7 @@ REASONS = {
     "step": "rounding noise in its operands tips a comparison, an index or a cast",
     "noise": "large made-up floats let rounding noise grow, though each operation is right",
     "overflow": "they follow an overflow in TensorFlow on large made-up floats",
-    "window": "an input is smaller than the window of a convolution or pool",
+    "window": "an input does not fit the window of a convolution or pool",
     "empty": "an operation fails or differs on an empty tensor",
 }
 _MAX_SEARCHES_FOR_A_BUG = 4
@@ -51,7 +51,7 @@ class Excuses:
         The position of a failure of the runtime is None.
         """
         positions: list[int | None] = [None] if outcome.failure else list(outcome.mismatches)
-        if self.is_smaller_than_window(outcome):
+        if self.is_unfit_for_window(outcome):
             return "window", [p for p in positions if p is not None and self._origin_is_division(outcome, p)]
         if self._made_up and any(not array.size for array in outcome.inputs.values()):
             return "empty", [p for p in positions if self._is_wrong_apart_from_empty(outcome, p)]
@@ -91,13 +91,13 @@ class Excuses:
         if not self._has_window:
             return True
         outcome = self._pair.compare(inputs)
-        return outcome.agrees or not self.is_smaller_than_window(outcome)
+        return outcome.agrees or not self.is_unfit_for_window(outcome)
 
-    def is_smaller_than_window(self, outcome: Outcome) -> bool:
+    def is_unfit_for_window(self, outcome: Outcome) -> bool:
         if not self._has_window:
             return False
         try:
-            return self._tracer.frozen().has_window_past_input(self._pair.arrays(outcome.inputs))
+            return self._tracer.frozen().has_misfit_window(self._pair.arrays(outcome.inputs))
         except (NoOrigin, Rejected):
             return any(not output.size for output in outcome.expected)
 

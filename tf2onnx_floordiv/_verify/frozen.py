@@ -83,26 +83,37 @@ class Frozen(Reference):
             raise Unfinished(f"no answer in {seconds:.0f} seconds")
         return results
 
-    def has_window_past_input(self, arrays: Sequence[Array]) -> bool:
-        """Whether a VALID window is larger than its input. TensorFlow then gives an empty or an arbitrary shape."""
-        ops = [op for op in self.ops if op.type in _WINDOWED and op.get_attr("padding") == b"VALID"]
+    def has_misfit_window(self, arrays: Sequence[Array]) -> bool:
+        """Whether a window is larger than its input, or has other channels than an input that leaves them open.
+
+        TensorFlow then gives an empty or an arbitrary shape, or takes the channels for groups.
+        """
+        ops = [op for op in self.ops if op.type in _WINDOWED]
         try:
-            return self._is_any_past_input(ops, arrays)
+            return self._is_any_misfit(ops, arrays)
         except Rejected:  # by an op after the first such window
-            return any(self._is_any_past_input([op], arrays) for op in ops)
+            return any(self._is_any_misfit([op], arrays) for op in ops)
 
-    def _is_any_past_input(self, ops: list[Any], arrays: Sequence[Array]) -> bool:
+    def _is_any_misfit(self, ops: list[Any], arrays: Sequence[Array]) -> bool:
         shapes = self.shapes([tensor.name for op in ops for tensor in op.inputs], self.feeds(arrays))
-        return any(_is_past_input(op, *(shapes[tensor.name] for tensor in op.inputs)) for op in ops)
+        return any(_is_misfit(op, *(shapes[tensor.name] for tensor in op.inputs)) for op in ops)
 
 
-def _is_past_input(op: Any, given: list[int], kernel: list[int] | None = None) -> bool:
-    spatial = slice(2, None) if op.get_attr("data_format").startswith(b"NC") else slice(1, -1)
+def _is_misfit(op: Any, given: list[int], kernel: list[int] | None = None) -> bool:
+    is_first = op.get_attr("data_format").startswith(b"NC")
+    spatial, channels = (slice(2, None), 1) if is_first else (slice(1, -1), -1)
+    declared = op.inputs[0].shape
+    if kernel and given[channels] != kernel[-2] and (declared.rank is None or declared.as_list()[channels] is None):
+        return True
     if kernel:
         window = [(size - 1) * gap + 1 for size, gap in zip(kernel, op.get_attr("dilations")[spatial])]
     else:
         window = op.get_attr("ksize")[spatial]
-    return any(size < needed for size, needed in zip(given[spatial], window))
+    sizes = given[spatial]
+    if op.get_attr("padding") == b"EXPLICIT":
+        pads = op.get_attr("explicit_paddings")
+        sizes = [size + before + after for size, before, after in zip(given, pads[::2], pads[1::2])][spatial]
+    return op.get_attr("padding") != b"SAME" and any(size < needed for size, needed in zip(sizes, window))
 
 
 def _in_order(ops: list[Any]) -> list[Any]:

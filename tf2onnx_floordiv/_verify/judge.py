@@ -131,7 +131,7 @@ class Judge:
 
     def _is_plain(self, outcome: Outcome, position: int | None) -> bool:
         """Whether a difference counts without a look at its origin."""
-        if self._excuses.is_smaller_than_window(outcome):
+        if self._excuses.is_unfit_for_window(outcome):
             return False
         if position is None or position not in outcome.mismatches:
             return bool(outcome.failure)

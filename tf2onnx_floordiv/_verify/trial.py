@@ -30,6 +30,7 @@ from .pair import Outcome, Pair
 from .reference import NoOrigin, Reference
 
 _INPUTS, _FEWEST_INPUTS = 3, 2
+_RANKS = (2, 1, 3, 4, 0)  # for an input that declares none
 _SECONDS_FOR_ONE_MORE = 5
 _SECONDS_TO_BE_SURE = 120  # of a difference, and to find its origin
 _FAR_BEYOND_ROUNDING = 10  # times verify's tolerance
@@ -69,7 +70,7 @@ def run_trial(export: Export, runtime: Runtime, open_source: Callable[[], Refere
         runtime.load(export.path)
     except RuntimeFailure as failure:
         _require_able(failure)
-        raise Failed(f"it does not load: {failure}") from None
+        raise Failed(f"it does not load: {str(failure).rpartition(f'{export.path} failed:')[2]}") from None
     try:
         pair = Pair(open_source(), export.model.graph, export.path, runtime, channels_first=export.channels_first)
     except (Error, Rejected, RuntimeFailure) as reason:
@@ -91,8 +92,10 @@ def _loosen(pair: Pair) -> None:
 def _compare(comparison: Comparison) -> int:
     pair, agreed, started = comparison.pair, 0, time.monotonic()
     reason = "its source takes none of the inputs that were made up"
-    maker = InputMaker(pair.specs, {}, pair.reference.ranges, 0, Hints.of(comparison.index, pair.feed_names))
-    for inputs in maker.ordinary_few(pair.accepts, comparison.excuses.is_long_enough):
+    hints, unranked = Hints.of(comparison.index, pair.feed_names), [x.name for x in pair.specs if x.shape is None]
+    shapes = [dict.fromkeys(unranked, [None] * rank) for rank in (_RANKS if unranked else [0])]
+    makers = (InputMaker(pair.specs, x, pair.reference.ranges, 0, hints) for x in shapes)
+    for inputs in (x for maker in makers for x in maker.ordinary_few(pair.accepts, comparison.excuses.is_long_enough)):
         progress.show(f"trying the export on input {agreed + 1} of {_INPUTS}")
         try:
             _require_agreement(comparison, inputs)
@@ -126,6 +129,8 @@ def _require_agreement(comparison: Comparison, inputs: Inputs) -> None:
         raise Unjudged("the source has the known workaround, and so differs on purpose")
     if located.follows_an_overflow or located.is_only_noise:
         raise NotCompared("rounding noise grows in it", takes_a_trial=False)
+    if outcome.failure and located.fault and not all(map(np.size, located.fault.operands)):
+        raise NotCompared("a tensor is empty on it", takes_a_trial=False)
     raise _failed(failing, located.origin, located.reason)
 
 
