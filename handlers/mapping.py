@@ -10,6 +10,7 @@ from .checks.faults import Fault
 from .conversion import current
 from .corrections import FIXES, Fix, admits
 from .ops import recipes, strings
+from .tflite import operators as _lite_fixes  # noqa: F401
 
 Table = dict[str, tuple[Callable[..., None], dict[str, Any]]]  # by op: its handler, and that handler's options
 _STRING_OPS = "tf2onnx.custom_opsets.string_ops"  # of these handlers, only those that change case need no extra opset
@@ -19,20 +20,17 @@ _OTHER_OPS = "write this step with other ops or constant parameters, or try a la
 _GIVE_A_RANK = "give the model's inputs a shape, with None or -1 for each open size"
 
 
-def with_fixes(table: Table) -> Table:
+def with_fixes(table: Table, only_its_ops: bool = False) -> Table:
     conversion = current()
     conversion.stock_ops = set(table)
     conversion.users_ops = {op: _module_of(handler) for op, (handler, _) in table.items() if _is_users(op, handler)}
-    fixed: Table = {op: (functools.partial(_convert, table, FIXES[op]), {}) for op in FIXES if conversion.is_ours(op)}
-    return watched({**table, **fixed})
-
-
-def watched(table: Table) -> Table:
-    """Notes what each handler raises, since tf2onnx's Python API swallows that."""
-    return {op: (functools.partial(_watch, op, handler), options) for op, (handler, options) in table.items()}
+    ours = (op for op in FIXES if conversion.is_ours(op) and (op in table or not only_its_ops))
+    fixed: Table = {op: (functools.partial(_convert, table, FIXES[op]), {}) for op in ours}
+    return {op: (functools.partial(_watch, op, handler), options) for op, (handler, options) in (table | fixed).items()}
 
 
 def _watch(op: str, handler: Callable[..., None], ctx: Any, node: Any, **kwargs: Any) -> None:
+    """Notes what a handler raises, since tf2onnx's Python API swallows that."""
     conversion, lacks_a_rank = current(), None in map(ctx.get_shape, node.input)
     conversion.handled.add(op)
     try:
@@ -53,7 +51,7 @@ def _convert(table: Table, fixes: list[Fix], ctx: Any, node: Any, **kwargs: Any)
             return mend(ctx, node, lambda later=fixes[position + 1 :]: _convert(table, later, ctx, node, **kwargs))  # type: ignore[misc]
     if (op := node.type) in table:
         handler, options = table[op]
-        node.type = options.get("onnx_op", op)
+        node.type = options.get("tf_op" if op.startswith("TFL_") and "onnx_op" not in options else "onnx_op", op)
         handler(ctx, node, **options | ({"tf_op": op} if "onnx_op" in options else {}), **kwargs)
 
 

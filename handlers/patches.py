@@ -15,6 +15,7 @@ from .conversion import is_running, stage, whole_export
 from .guards import optimizers, reading, rewriters
 from .loading import freezing, functions, keras_3, tfjs
 from .passes import bfloat16
+from .tflite import reading as lite_reading
 
 
 def _as_stock(stock: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -59,7 +60,7 @@ PATCHES = (
     _stage("tf_loader", "tf_optimize", freezing.optimize),
     _stage("tfonnx", "clear_functions"),
     _stage("tfonnx", "graphs_from_tf", pipeline.read),
-    _stage("tfonnx", "graphs_from_tflite", pipeline.read_tflite),
+    _stage("tfonnx", "graphs_from_tflite", lite_reading.read),
     _stage("tfonnx", "graphs_from_tfjs", tfjs.read),
     Patch("tfonnx", "process_graphs", pipeline.convert, lambda main, *_, **__: stage(main, or_new=True)),
     _stage("optimizer.optimizer_base:GraphOptimizerBase", "optimize", edits.watch_optimizer, graph_at=1),

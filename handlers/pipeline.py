@@ -1,6 +1,7 @@
 """The stages of an export, in order. tf2onnx calls each in place of its own, which it passes as `stock`.
 
-Before them, loading/ has frozen the model: its variables are constants, and its calls are inlined.
+Before them, loading/ has frozen the model: its variables are constants, and its calls are inlined. A TFLite file is
+read by tflite/reading.py in place of `read`.
 """
 
 from __future__ import annotations
@@ -32,10 +33,12 @@ from .guards.optimizers import flag_lossy_casts, lossy_casts
 from .loading import folding, freezing, functions, weights
 from .nodes import graphs_in_use, is_function, nodes_of
 from .passes import bfloat16, complex_parts, narrow_ranges, noise, sign_bits, string_rows, workaround
+from .tflite import loops as lite_loops
 
 BEFORE_REWRITERS = (narrow_ranges.clip,)
 BEFORE_HANDLERS = (
-    *(nesting.nest, arrays.prepare, bfloat16.round_results, complex_parts.split, arrays.lower),
+    *(lite_loops.as_while, nesting.nest, lite_loops.collect_rows),
+    *(arrays.prepare, bfloat16.round_results, complex_parts.split, arrays.lower),
     *(counting.leave_to_runtime, nesting.show_constants, sign_bits.mark),
 )
 AFTER_HANDLERS = (workaround.replace, string_rows.mark, noise.set_apart)
@@ -88,14 +91,6 @@ def read(stock: Callable[..., Any], tf_graph: Any, *args: Any, **kwargs: Any) ->
         called = list(functions.called_by(main := read_one(tf_graph), lambda name: library()[name], read_one))
     current().has_stale_shapes = bool(nodes_of([main], "NextIteration"))
     current().weights.clear()
-    current().attach(main)
-    return main, called
-
-
-def read_tflite(stock: Callable[..., Any], tflite_path: str, *args: Any, **kwargs: Any) -> Any:
-    """1. The same for a TFLite file."""
-    trial.keep_tflite(tflite_path)
-    main, called = stock(tflite_path, *args, **kwargs)
     current().attach(main)
     return main, called
 
@@ -163,7 +158,7 @@ def _as_rewriter(passes: tuple[Any, ...]) -> Any:
 def map_nodes(stock: Callable[..., Any], g: Any, table: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
     """2b. Each node meets its fixes and its handler. A function waits for the main Graph, which may not need it."""
     if kwargs.get("is_tflite"):  # a first round, from TFLite's operators to TensorFlow's
-        return stock(g, mapping.watched(table), *args, **kwargs)
+        return stock(g, mapping.with_fixes(table, only_its_ops=True), *args, **kwargs)
     if g.parent_graph is not None:  # a body that a rewriter has made
         return stock(g, table, *args, **kwargs)
     if is_function(g):

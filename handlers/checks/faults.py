@@ -25,7 +25,9 @@ class Fault(NamedTuple):
     cure: str
 
 
-def refuse(faults: Iterable[Fault], skipped: Collection[str], blameless: Collection[str]) -> None:
+def refuse(
+    faults: Iterable[Fault], skipped: Collection[str], blameless: Collection[str], can_be_written: bool = True
+) -> None:
     """Raises one Error that lists the faults of all ops that are not skipped, if there are any."""
     groups: defaultdict[tuple[str, str, str], dict[str, None]] = defaultdict(dict)
     for fault in sorted(fault for fault in faults if fault.op not in skipped and fault.node not in blameless):
@@ -37,4 +39,4 @@ def refuse(faults: Iterable[Fault], skipped: Collection[str], blameless: Collect
         more = f" and {len(nodes) - _MAX_NODES} more" * (len(nodes) > _MAX_NODES)
         lines += [f"  {op} at {', '.join(list(nodes)[:_MAX_NODES])}{more}: {problem}", f"    cure: {cure}"]
     setting = ",".join(sorted({*skipped, *(op for op, _, _ in groups)}))
-    raise Refusal("\n".join([*lines, f"To write the file all the same, set {SKIP}={setting}"]))
+    raise Refusal("\n".join(lines + [f"To write the file all the same, set {SKIP}={setting}"] * can_be_written))

@@ -19,6 +19,7 @@ _REPLACE = "compute it outside the model, try a later --opset, or give a handler
 _EXTENSIONS = "or pass --extra_opset ai.onnx.contrib:1, which needs onnxruntime-extensions"
 # By a pattern in the op's name.
 _CURES = {
+    "^TFL_": "export the TensorFlow model that this file was made from, or give a handler in custom_op_handlers",
     "Hash(?!Table)": f"hash outside the model and feed the numbers, {_EXTENSIONS}",
     "^String|Regex|Unicode|Tokeniz": f"split the text outside the model and feed the ids, {_EXTENSIONS}",
     "^Decode(Image|Jpeg|AndCropJpeg|Png|Gif|Bmp|WebP)": "decode the image outside the model, and feed its pixels",

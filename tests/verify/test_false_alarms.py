@@ -115,7 +115,7 @@ def test_an_input_smaller_than_a_window_is_skipped_with_a_note(name):
     report = check(WINDOWS[name], SIGNAL, stock=True)
     assert report, report
     if name == "convolution":  # whether the two differ on a pool depends on their versions
-        assert "smaller than the window" in report.notes[0]
+        assert "does not fit the window" in report.notes[0]
 
 
 def test_unless_a_division_made_it_smaller():

@@ -31,10 +31,3 @@ def adjust_saturation(op: Tape, context: NodeContext, rgb: Term, factor: Term) -
     scaled = op("Max", op("Min", op("Mul", spread, factor), top), zero)
     divisor = op("Add", spread, op.cast(op("Equal", spread, zero), rgb.dtype))
     return op("Sub", top, op("Mul", op("Div", op("Sub", top, rgb), divisor), scaled))
-
-
-@recipe("L2Normalization", types=(FLOAT32,))  # TFLite's
-def l2_normalize(op: Tape, context: NodeContext, x: Term) -> Term:
-    """x over its length along the last axis, which is at least 1e-6."""
-    length = op("Sqrt", reduce(op, "ReduceSum", op("Mul", x, x), -1, keepdims=True))
-    return op("Div", x, op("Max", length, op.constant(1e-6, FLOAT32)))

@@ -29,6 +29,7 @@ REASONS = {
     "empty": "an operation fails or differs on an empty tensor",
 }
 _MAX_SEARCHES_FOR_A_BUG = 4
+_DECIDING = ("ArgMax", "ArgMin", "TopK", "NonMaxSuppression", "Less", "Greater", "Equal", "Floor")
 _QUANTIZED = ("QuantizeLinear", "DequantizeLinear", "MatMul", "Gemm", "Conv", "ConvTranspose", "LSTM")
 
 
@@ -43,6 +44,8 @@ class Excuses:
         self._divides = any(node.op_type == "Div" and node.outputs[0].dtype in INTEGER_DTYPES for node in index.nodes)
         rounded = reached(index, _QUANTIZED) if pair.reference.is_quantized and pair.tolerance == (None, None) else ()
         self._quantized = [index.main.outputs[position] in rounded for position in pair.output_positions]
+        decided = reached(index, _DECIDING)
+        self._decided = [index.main.outputs[position] in decided for position in pair.output_positions]
         self._searches_left = _MAX_SEARCHES_FOR_A_BUG * any(node.op_type == "Floor" for node in index.nodes)
 
     def for_input(self, outcome: Outcome) -> tuple[str, list[int | None]] | None:
@@ -63,7 +66,12 @@ class Excuses:
         if mismatch.cause:
             return
         if self._quantized[position] and mismatch.is_in_values:
-            yield "quantization", reference.within_own_spread(self._pair.arrays(outcome.inputs), position, mismatch)
+            yield (
+                "quantization",
+                reference.within_own_spread(
+                    self._pair.arrays(outcome.inputs), position, mismatch, self._decided[position]
+                ),
+            )
         unstable = unstable_elements(self._pair, position, mismatch)
         if may_locate and unstable[mismatch.wrong].all() and self._origin_is_a_floor(outcome, position):
             return

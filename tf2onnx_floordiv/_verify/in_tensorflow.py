@@ -42,7 +42,12 @@ def interpret(model: str, arrays: list[Any], kernels: str) -> list[Any]:
     interpreter = _interpreter(model, kernels)
     for details, array in zip(interpreter.get_input_details(), arrays):
         interpreter.resize_tensor_input(details["index"], array.shape)
-    interpreter.allocate_tensors()
+    try:
+        interpreter.allocate_tensors()
+    except RuntimeError as error:
+        if kernels == "AUTO" or "unresolved custom op" not in str(error):
+            raise
+        return interpret(model, arrays, "AUTO")  # XNNPACK has some of MediaPipe's
     for details, array in zip(interpreter.get_input_details(), arrays):
         interpreter.set_tensor(details["index"], array)
     interpreter.invoke()

@@ -16,6 +16,7 @@ from .._trial.runtime import Runtime
 from .._trial.search import Rejected
 from .._trial.signature import Array, Spec
 from .reference import TENSORFLOW, NoOrigin, Reference, failure_as_rejection
+from .stability import distance
 
 _PLAIN_KERNELS, _DEFAULT_KERNELS = "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "AUTO"  # the second has XNNPACK
 _DRAWS = 32
@@ -57,8 +58,12 @@ class Lite(Reference):
     def frozen(self) -> NoReturn:
         raise NoOrigin("a TFLite model has no TensorFlow graph to match against")
 
-    def within_own_spread(self, arrays: Sequence[Array], position: int, mismatch: Mismatch) -> Array:
-        """Marks those within the range of TFLite's own answers, widened each way by that range and by one step."""
+    def within_own_spread(self, arrays: Sequence[Array], position: int, mismatch: Mismatch, is_decided: bool) -> Array:
+        """Marks those within the range of TFLite's own answers, widened each way by that range and by one step.
+
+        One step may tip any decision, such as an argmax. So an output that `is_decided` counts as a whole: it may lie
+        twice as far off as one of those answers.
+        """
         within = np.zeros_like(mismatch.wrong)
         if mismatch.expected.dtype.kind not in "iuf":
             return within
@@ -70,6 +75,11 @@ class Lite(Reference):
             # An element may carry a rounding that no nudge moves, so it gets at least the output's usual range.
             margin = np.maximum(high - low, np.median(high - low)) + step * _STEP_WITH_ROUNDING
             within = np.asarray((low - margin <= mismatch.actual) & (mismatch.actual <= high + margin))
+            if (
+                is_decided
+                and distance(mismatch.expected, mismatch.actual).sum() <= 2 * distance(mismatch.expected, answer).sum()
+            ):
+                return np.ones_like(within)
             if within[mismatch.wrong].all():
                 break
         return within

@@ -46,7 +46,7 @@ class Reference(ABC):
     def frozen(self) -> Frozen:
         """The graph whose inner tensors can be read. Raises NoOrigin if there is none."""
 
-    def within_own_spread(self, arrays: Sequence[Array], position: int, mismatch: Mismatch) -> Array:
+    def within_own_spread(self, arrays: Sequence[Array], position: int, mismatch: Mismatch, is_decided: bool) -> Array:
         """Marks the elements of a quantized output that lie within the spread of this side's own answers."""
         return np.array(False)
 

@@ -1,0 +1,1 @@
+"""TFLite files: reading one, and the fixes of its operators."""
