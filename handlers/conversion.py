@@ -16,6 +16,7 @@ from tf2onnx.handler import tf_op
 
 from .._about import NAME
 from .._switch import enabled, is_tried, skipped_ops
+from .._warning import warn
 from .checks.faults import Fault
 
 _ATTRIBUTE = "_tf2onnx_floordiv"
@@ -70,6 +71,10 @@ class Conversion:
 
     def attach(self, graph: Any) -> None:
         setattr(graph, _ATTRIBUTE, self)
+
+    def give_warnings(self) -> None:
+        while self.warnings:
+            warn(self.warnings.pop(0))
 
     def log(self, trial: str) -> None:
         counts, total = Counter(op for op, _, _ in self.corrected), len(self.corrected)

@@ -13,7 +13,7 @@ from .ops import recipes, strings
 from .tflite import operators as _lite_fixes  # noqa: F401
 
 Table = dict[str, tuple[Callable[..., None], dict[str, Any]]]  # by op: its handler, and that handler's options
-_STRING_OPS = "tf2onnx.custom_opsets.string_ops"  # of these handlers, only those that change case need no extra opset
+_STRING_OPS = "tf2onnx.custom_opsets.string_ops"  # but for those that we mend
 # Of tf2onnx's modules, these hold what the user asked for: the wrapper of custom handlers, and other domains.
 _USERS_CHOICE = ("tf2onnx.tfonnx", "tf2onnx.custom_opsets.ms", _STRING_OPS)
 _OTHER_OPS = "write this step with other ops or constant parameters, or try a later --opset"
@@ -68,7 +68,7 @@ def warn_of_left_divisions(ctx: Any) -> None:
 
 def _is_users(op: str, handler: Any) -> bool:
     module = _module_of(handler)
-    is_chosen = module.startswith(_USERS_CHOICE) and not (module == _STRING_OPS and op in strings.CASE_OPS)
+    is_chosen = module.startswith(_USERS_CHOICE) and not (module == _STRING_OPS and op in strings.MENDED_OPS)
     return is_chosen or not module.startswith("tf2onnx.")
 
 

@@ -13,7 +13,7 @@ from . import constants, pipeline
 from .checks import edits, trial
 from .conversion import is_running, stage, whole_export
 from .guards import optimizers, reading, rewriters
-from .loading import freezing, functions, keras_3, tfjs
+from .loading import freezing, functions, keras_3, naming, tfjs
 from .passes import bfloat16
 from .tflite import reading as lite_reading
 
@@ -52,6 +52,7 @@ PATCHES = (
         pipeline.export,
         lambda *_, **__: stage(None) if is_running() else whole_export("_"),
     ),
+    Patch("convert:", "tensor_names_from_structed", naming.of_tensors),
     _stage("tf_loader:", "from_graphdef", freezing.from_graph_def_file),
     _stage("tf_loader:", "from_keras", keras_3.from_file),
     _stage("tf_loader", "from_function", freezing.from_function),
@@ -84,13 +85,14 @@ PATCHES = (
     Patch("graph:Graph", "update_proto", optimizers.write_later),
     Patch("graph:Graph", "extract_sub_graph_nodes", optimizers.needed_nodes),
     Patch("optimizer:ReshapeOptimizer", "_optimize_reshape", optimizers.spare_outputs),
+    Patch("optimizer:GlobalPoolOptimizer", "_optimize_reduce", optimizers.spare_doubles),
     Patch("optimizer.back_to_back_optimizer:_func_map", ("Cast",), optimizers.spare_lossy_casts),
     Patch("optimizer.back_to_back_optimizer:_func_map", ("Reshape",), optimizers.spare_copied_sizes),
     Patch("optimizer:TransposeOptimizer", "_handle_nhwc_tranpose", optimizers.move_transpose),
 )
 # What we call besides.
 _NEEDS = {
-    "convert:": ("make_default_custom_op_handler", "tensor_names_from_structed"),
+    "convert:": ("make_default_custom_op_handler",),
     "utils:": ("INTERNAL_NAME",),
     "graph:Graph": ("input_names", "get_rank", "is_target"),
     "graph_builder:GraphBuilder": ("make_squeeze", "make_unsqueeze"),

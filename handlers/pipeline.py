@@ -21,8 +21,8 @@ from .._about import NAME, Error
 from .._emit.registry import MIN_OPSET
 from .._graph.index import Index
 from .._lower.export import finish
+from .._lower.overflow import mark_overflows
 from .._switch import is_strict
-from .._warning import warn
 from . import constants, mapping, saving
 from .checks import edits, trial, validity
 from .checks.faults import refuse
@@ -32,14 +32,21 @@ from .guards import reading, rewriters
 from .guards.optimizers import flag_lossy_casts, lossy_casts
 from .loading import folding, freezing, functions, weights
 from .nodes import graphs_in_use, is_function, nodes_of
-from .passes import bfloat16, complex_parts, narrow_ranges, noise, sign_bits, string_rows, workaround
+from .passes import bfloat16, complex_parts, noise, quantizing, reductions, sign_bits, string_rows, tails, workaround
 from .tflite import loops as lite_loops
 
-BEFORE_REWRITERS = (narrow_ranges.clip,)
+BEFORE_REWRITERS = (quantizing.clip, quantizing.note_halves)
 BEFORE_HANDLERS = (
     *(lite_loops.as_while, nesting.nest, lite_loops.collect_rows),
     *(arrays.prepare, bfloat16.round_results, complex_parts.split, arrays.lower),
-    *(counting.leave_to_runtime, nesting.show_constants, sign_bits.mark),
+    *(
+        counting.leave_to_runtime,
+        nesting.show_constants,
+        quantizing.round_halves_up,
+        sign_bits.mark,
+        tails.mark,
+        reductions.note,
+    ),
 )
 AFTER_HANDLERS = (workaround.replace, string_rows.mark, noise.set_apart)
 _KNOWN_DOMAINS = ("", "ai.onnx.ml", "com.microsoft", "ai.onnx.contrib", NAME, NAME.replace("_", "-"))
@@ -120,8 +127,7 @@ def convert(stock: Callable[..., Any], main: Any, called: list[Any], *args: Any,
     finally:  # after a fault the Graph may be broken, and tf2onnx may fail on it or on its way to the file
         if any(fault.op not in conversion.skipped for fault in conversion.faults):
             refuse([*conversion.faults, *validity.left_in(main)], conversion.skipped, conversion.blameless)
-    for warning in conversion.warnings:
-        warn(warning)
+    conversion.give_warnings()
     conversion.waived.update(fault.op for fault in conversion.faults)
     edits.note(converted)
     return converted
@@ -200,7 +206,11 @@ def save(
         # tf2onnx makes an input of every placeholder, whether or not the user listed it.
         fed = [*g.input_names, *(node.output[0] for node in g.get_nodes() if node.is_graph_input())]
         large = constants.large_in(g)
-        index = finish(lambda: Index(graph, g.opset, fed, large), lossy_casts(g), g.is_target)
+        mark_more = functools.partial(
+            mark_overflows, told=reductions.noted(g), admit=functools.partial(reductions.admit, g)
+        )
+        index = finish(lambda: Index(graph, g.opset, fed, large), lossy_casts(g), mark_more, g.is_target)
+        conversion.give_warnings()
         refuse(faults := list(validity.faults_in(index, g)), conversion.skipped, conversion.blameless)
         conversion.waived.update(fault.op for fault in faults)
         saving.drop_source_folder(graph)

@@ -16,12 +16,15 @@ from .faults import SAMPLING, SEEDED, Fault
 _DECORATION = re.compile(r"(_raw_output___\d+|/exact_.*|__\d+|_loop)+$")
 _LEFT = "tf2onnx has no ONNX form for it at opset {}, so no runtime would load the file"
 _REPLACE = "compute it outside the model, try a later --opset, or give a handler in custom_op_handlers"
+_TEXT_OUTSIDE = "split the text outside the model and feed the ids"
 _EXTENSIONS = "or pass --extra_opset ai.onnx.contrib:1, which needs onnxruntime-extensions"
 # By a pattern in the op's name.
 _CURES = {
     "^TFL_": "export the TensorFlow model that this file was made from, or give a handler in custom_op_handlers",
-    "Hash(?!Table)": f"hash outside the model and feed the numbers, {_EXTENSIONS}",
-    "^String|Regex|Unicode|Tokeniz": f"split the text outside the model and feed the ids, {_EXTENSIONS}",
+    "Hash(?!Table)": "hash outside the model, and feed the numbers",
+    "^(StringSplit|StringJoin|ReduceJoin|StaticRegexReplace)": f"{_TEXT_OUTSIDE}, {_EXTENSIONS}",
+    "^String|Regex|Unicode|Tokeniz": _TEXT_OUTSIDE,
+    "^CudnnRNN": "make the layer with use_cudnn=False, and trace or save the model again",
     "^Decode(Image|Jpeg|AndCropJpeg|Png|Gif|Bmp|WebP)": "decode the image outside the model, and feed its pixels",
     "^(Cholesky|Qr|Svd|Lu|Eig|SelfAdjointEig|(Log)?Matrix(Det|Inv|Solve|Tri))": (
         "end the model before it and compute it in NumPy, or if the matrix is fixed make the result a constant"

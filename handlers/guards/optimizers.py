@@ -2,7 +2,7 @@
 
 from typing import Any, Callable
 
-from onnx import helper
+from onnx import TensorProto, helper
 
 from ..._emit.terms import Term
 from ..._ops.casts import may_lose
@@ -64,6 +64,19 @@ def spare_outputs(stock: Callable[..., bool], optimizer: Any, reshape: Any, grap
     return not _would_reshape_an_output(graph, reshape) and stock(optimizer, reshape, graph)
 
 
+@guard("Mean")
+def _would_pool_doubles(g: Any, reduction: Any) -> bool:
+    """It makes a pool of a mean or a maximum over the last axes, and ONNX Runtime pools no float64."""
+    return (
+        bool(g.get_dtype(reduction.output[0]) == TensorProto.DOUBLE)
+        and len(reduction.get_attr_value("axes", ())) == (g.get_rank(reduction.input[0]) or 0) - 2
+    )
+
+
+def spare_doubles(stock: Callable[..., bool], optimizer: Any, reduction: Any, g: Any) -> bool:
+    return not _would_pool_doubles(g, reduction) and stock(optimizer, reduction, g)
+
+
 @guard("Transpose")
 def _would_leave_its_graph(g: Any, reader: Any) -> bool:
     """It takes a reader in a loop or a branch for one beside the Transpose."""
@@ -109,7 +122,9 @@ def _is_mergeable(g: Any, reader: Any, convolution: Any, permutation: list[int])
     """Whether the reader's constant has one value for each channel, and the weights that would change are its own."""
     sizes, result = g.get_shape(reader.input[1]), g.get_shape(convolution.output[0])
     along = {axis: size for axis, size in zip(permutation[::-1], sizes[::-1]) if size != 1}
-    is_by_channel = bool(result) and along in ({}, {1: result[1]})
+    is_by_channel = bool(result) and (
+        along == {1: result[1]} or (not along and (reader.type == "Mul" or result[1] == 1))
+    )
     changed = convolution.input[1] if reader.type == "Mul" else reader.input[1]
     is_shared = len(g.find_output_consumers(changed)) > 1 and (reader.type == "Mul" or permutation[-1] != 1)
     return is_by_channel and not is_shared and (bool(sizes) or reader.type == "Mul")

@@ -14,6 +14,7 @@ from ..ops.draws import TF_OPS as DRAWS
 from ..ops.suiting import has_fixed_padding
 from . import cells
 
+_EYE_TYPES = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT32, TensorProto.INT64)
 _SEQUENCE_RANK = 3
 _OPEN_SHAPE_OPSET = 9  # before it, only a rewriter converts a draw of open shape
 
@@ -93,6 +94,17 @@ def _is_no_threshold(g: Any, node: Any, match: Any) -> bool:
     return not _is_float_scalar(theta) or match.get_op("greater").input[1] != theta.output[0]
 
 
+def _is_no_leaky_relu(g: Any, node: Any, match: Any) -> bool:
+    """The rewriter also fails on a match whose operand it has just replaced."""
+    return not _is_float_scalar(match.get_op("alpha")) or match.get_op("max_input").type == "Maximum"
+
+
+def _is_no_plain_eye(g: Any, node: Any, match: Any) -> bool:
+    """ONNX's has no batch, and ONNX Runtime's few types."""
+    eye = next(x for x in match.get_nodes() if x.type.startswith("Matrix"))
+    return g.get_rank(eye.output[0]) not in (2, None) or g.get_dtype(eye.output[0]) not in _EYE_TYPES
+
+
 def _has_other_than_eight_bits(g: Any, _: Any, match: Any) -> bool:
     """It then stays TensorFlow's op, for which the export is refused."""
     node = match.get_op("output")
@@ -127,7 +139,8 @@ _GUARDS: dict[str, tuple[str, Callable[[Any, Any, Any], bool]]] = {
     "rewrite_conv_dilations": ("SpaceToBatchND", _is_no_dilation),
     "rewrite_tfl_rfft": ("RFFT2D", _always),  # it records a wrong shape
     "rewrite_thresholded_relu": ("Greater", _is_no_threshold),
-    "rewrite_leakyrelu": ("Maximum", lambda g, node, match: not _is_float_scalar(match.get_op("alpha"))),
+    "rewrite_leakyrelu": ("Maximum", _is_no_leaky_relu),
+    "rewrite_eye": ("MatrixDiagV3", _is_no_plain_eye),
     "rewrite_conv2d_with_pad": ("Pad", lambda g, pad, match: match.get_op("conv").get_attr_str("padding") != "VALID"),
     "rewrite_gemm": ("MatMul", lambda g, node, match: is_function(g) and has_cell(g)),  # which is fused as a whole
     "rewrite_biasadd_with_conv2d": ("BiasAdd", _would_misplace_the_bias),

@@ -1,13 +1,21 @@
 """Keras 3's ways in: tf2onnx's from_keras, and Keras' own export. Both trace a model as `predict` calls it."""
 
+from __future__ import annotations
+
 import inspect
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Callable
 
 import tensorflow as tf
 
 from ..._about import Error
+from ..conversion import is_running
+from . import naming
+
+_RNNS = "keras.src.backend.tensorflow.rnn"
 
 
 def from_keras(stock: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> Any:
@@ -16,15 +24,13 @@ def from_keras(stock: Callable[..., Any], model: Any, *args: Any, **kwargs: Any)
     convert = sys.modules["tf2onnx.convert"]
     options = inspect.signature(stock).bind(model, *args, **kwargs).arguments
     del options["model"]
-    function = _as_predicted(model).get_concrete_function(*_signature(model, options.pop("input_signature", None)))
+    function, declared = _traced(model, options.pop("input_signature", None))
     captured = {tensor.name for tensor in function.graph.internal_captures}
     inputs = [tensor.name for tensor in function.inputs if tensor.name not in captured]
     outputs = [tensor.name for tensor in function.outputs]
     names = convert.tensor_names_from_structed(function, inputs, outputs)
-    if declared := _output_names(model, len(outputs)):
-        names |= zip(outputs, _unique(declared, [names.get(name, name) for name in inputs]))
-    elif isinstance(function.structured_outputs, dict):
-        outputs = [tensor.name for tensor in function.structured_outputs.values()]
+    if len(declared) == len(outputs):
+        names |= zip(outputs, naming.unique(declared, [names.get(name, name) for name in inputs]))
     options |= {"input_names": inputs, "output_names": outputs, "tensors_to_rename": names, "continue_on_error": True}
     with tf.device("/cpu:0"):
         frozen, tables = convert.tf_loader.from_trackable(model, function, inputs, outputs, options.get("large_model"))
@@ -37,7 +43,7 @@ def from_file(stock: Callable[..., Any], model_path: str, *args: Any) -> Any:
         return stock(model_path, *args)
     with tf.device("/cpu:0"):
         model = tf.keras.models.load_model(model_path, compile=False)
-        function = _as_predicted(model).get_concrete_function(*_signature(model, None))
+        function, _ = _traced(model, None)
         inputs, outputs = ([tensor.name for tensor in side] for side in (function.inputs, function.outputs))
         return sys.modules["tf2onnx.tf_loader"].from_function(function, inputs, outputs), inputs, outputs
 
@@ -45,10 +51,13 @@ def from_file(stock: Callable[..., Any], model_path: str, *args: Any) -> Any:
 def from_function(stock: Callable[..., Any], function: Any, *args: Any, **kwargs: Any) -> Any:
     """Keras' export does not say `training=False`, and RandomFlip and its kin train unless they are told that."""
     callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
-    model = getattr(getattr(function, "python_function", None), "__self__", None)
-    if _is_keras_3(model) and "keras.src.export.onnx" in callers and _trains_by_default(model):
-        function = _as_predicted(model)
-    return stock(function, *args, **kwargs)
+    model: Any = getattr(getattr(function, "python_function", None), "__self__", None)
+    if _is_keras_3(model) and "keras.src.export.onnx" in callers:
+        function = tf.function(lambda *args, **kwargs: model(*args, **_as_in_predict(model, len(args)) | kwargs))
+    elif _cudnn() and hasattr(function, "python_function"):  # an earlier call may have traced it for the GPU
+        function = tf.function(function.python_function, function.input_signature, autograph=function._autograph)
+    with _without_cudnn():
+        return stock(function, *args, **kwargs)
 
 
 def _is_keras_3(model: Any) -> bool:
@@ -56,14 +65,50 @@ def _is_keras_3(model: Any) -> bool:
     return keras is not None and hasattr(keras, "KerasTensor") and isinstance(model, keras.Model)
 
 
-def _trains_by_default(model: Any) -> bool:
-    parameters = (inspect.signature(layer.call).parameters.get("training") for layer in model._flatten_layers())
-    return any(parameter and parameter.default is True for parameter in parameters)
+def _traced(model: Any, given: Any) -> tuple[Any, list[str]]:
+    """A function with a flat list of results, and their names if they have any."""
+    names: list[str] = []
+    parameters = inspect.signature(model.call).parameters.values()
+    needed = sum(
+        x.default is x.empty and x.name != "training" and x.kind is x.POSITIONAL_OR_KEYWORD for x in parameters
+    )
+
+    def predict(*args: Any) -> list[Any]:
+        arguments = args if len(args) == 1 or needed > 1 else [list(args)]
+        results = model(*arguments, **_as_in_predict(model, len(arguments)))
+        # Keras lists its names in its own order of flattening, which is not TensorFlow's.
+        flat = [x for x in sys.modules["keras"].tree.flatten(results) if x is not None]
+        if declared := _output_names(model, len(flat)):
+            names[:] = declared
+            return flat
+        found = list(naming.leaves(results))
+        names[:] = [path for path, _ in found] * naming.has_keys(results)
+        return [tensor for _, tensor in found]
+
+    with _without_cudnn():
+        return tf.function(predict).get_concrete_function(*_signature(model, given)), names
 
 
-def _as_predicted(model: Any) -> Any:
-    options = {"training": False} if "training" in inspect.signature(model.call).parameters else {}
-    return tf.function(lambda *args: model(args[0] if len(args) == 1 else list(args), **options))
+def _as_in_predict(model: Any, positional: int) -> dict[str, bool]:
+    return {"training": False} if "training" in list(inspect.signature(model.call).parameters)[positional:] else {}
+
+
+def _cudnn() -> bool:
+    return bool(getattr(sys.modules.get(_RNNS), "_is_gpu_available", bool)())
+
+
+@contextmanager
+def _without_cudnn() -> Iterator[None]:
+    """Where Keras sees a GPU, it traces an LSTM or a GRU as an op that only a GPU has."""
+    if not _cudnn():
+        yield
+        return
+    rnns: Any = sys.modules[_RNNS]
+    sees_a_gpu, rnns._is_gpu_available = rnns._is_gpu_available, lambda: not is_running()
+    try:
+        yield
+    finally:
+        rnns._is_gpu_available = sees_a_gpu
 
 
 def _signature(model: Any, given: Any) -> list[Any]:
@@ -84,11 +129,3 @@ def _output_names(model: Any, count: int) -> list[str]:
     """The names of the last layers. A subclassed model has none, unless the user has set them."""
     declared = (getattr(owner, "output_names", None) or () for owner in (model, _functional(model)))
     return next((list(names) for names in declared if len(names) == count), [])
-
-
-def _unique(names: list[str], taken: list[str]) -> list[str]:
-    found = list(taken)
-    for name in names:
-        choices = (name, *(f"{name}_{number + 1}" for number in range(len(found))))
-        found.append(next(choice for choice in choices if choice not in found))
-    return found[len(taken) :]

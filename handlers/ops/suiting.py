@@ -65,6 +65,9 @@ def _slices_plainly(ctx: Any, node: Any) -> bool:
     begin, end, steps = (constant(node, position) for position in (1, 2, 3))
     no_begin, dots, new = (node.get_attr_value(f"{name}_mask", 0) for name in ("begin", "ellipsis", "new_axis"))
     count = max((ctx.get_shape(name) or [-1])[0] for name in node.input[1:])
+    has_no_end = node.get_attr_value("end_mask", 0) | node.get_attr_value("shrink_axis_mask", 0)
+    if begin and end and any(b < 0 and e == 0 and not has_no_end >> i & 1 for i, (b, e) in enumerate(zip(begin, end))):
+        return False  # tf2onnx reads x[-2:0] as x[-2:]
     if count < 0 or (begin and end and steps == [1] * count and not new):
         return True
     if dots and (ctx.get_rank(node.input[0]) or 0) + bin(new).count("1") < count:
@@ -86,6 +89,7 @@ def _can_transpose(ctx: Any, node: Any) -> bool:
 SUITS_STOCK: dict[str, Callable[[Any, Any], bool]] = {
     "ResizeNearestNeighbor": _repeats_pixels,
     **dict.fromkeys(("Conv2DBackpropInput", "Conv3DBackpropInputV2"), has_fixed_padding),
+    **dict.fromkeys(("Bincount", "DenseBincount"), lambda ctx, node: 0 in (ctx.get_shape(node.input[2]) or ())),
     "Slice": _has_no_open_end,
     "Split": _has_no_twin,
     "SplitV": _knows_the_rest,

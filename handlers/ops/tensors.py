@@ -8,7 +8,7 @@ from onnx import TensorProto
 from tf2onnx.graph_builder import GraphBuilder
 
 from ..corrections import Convert, fix, refusal
-from ..flow.bodies import add, add_constant, maker, number, origin
+from ..flow.bodies import add, add_constant, forward, maker, number, origin
 from ..nodes import added_by, cast_input, cast_output, constant
 
 _PAD_INPUTS_OPSET = 11  # before it, Pad takes only floats
@@ -88,6 +88,35 @@ def _by_a_scalar(ctx: Any, node: Any, convert: Convert) -> None:
     """Makes a list of one shift a scalar, which tf2onnx takes it for."""
     ctx.replace_input(node, node.input[1], GraphBuilder(ctx).make_squeeze({"data": node.input[1], "axes": [0]}), 1)
     convert()
+
+
+@fix("Roll", when=lambda ctx, node: min(ctx.get_shape(node.input[0]) or [0]) <= 0)
+def _also_of_nothing(ctx: Any, node: Any, convert: Convert) -> None:
+    """tf2onnx divides the shift by the length."""
+    for remainder in (step for step in added_by(ctx, convert) if step.type == "Mod"):
+        length = remainder.input[1]
+        is_empty = ctx.make_node("Equal", [length, add_constant(ctx, 0)]).output[0]
+        ctx.replace_input(
+            remainder, length, ctx.make_node("Where", [is_empty, add_constant(ctx, 1), length]).output[0], 1
+        )
+
+
+def _has_fed_channels(ctx: Any, node: Any) -> bool:
+    return bool(node.get_attr_value("data_format", b"NHWC").startswith(b"NC")) and node.inputs[1].type != "Const"
+
+
+@fix("BiasAdd", when=_has_fed_channels)
+def _along_axis_1(ctx: Any, node: Any, convert: Convert) -> None:
+    """tf2onnx turns only a constant bias that way."""
+    shape = [-1] + [1] * (len(ctx.get_shape(node.input[0])) - 2)
+    turned = add(ctx, "Reshape", [node.input[1], add_constant(ctx, shape)], ctx.get_dtype(node.input[1]), shape)
+    ctx.replace_input(node, node.input[1], turned, 1)
+    convert()
+
+
+@fix("PreventGradient")
+def _as_a_copy(ctx: Any, node: Any, convert: Convert) -> None:
+    forward(ctx, node, node.input[0])
 
 
 refusal(

@@ -68,6 +68,22 @@ def _without_the_rest(ctx: Any, node: Any, convert: Convert) -> None:
     convert()
 
 
+def _is_dilated_and_open(ctx: Any, node: Any) -> bool:
+    is_dilated = max(node.get_attr_value("dilations") or [1]) > 1 == max(node.get_attr_value("strides"))
+    return (
+        is_dilated and node.get_attr_value("padding") == b"SAME" and -1 in (ctx.get_shape(node.input[0]) or [0, -1])[1:]
+    )
+
+
+@fix(*_WINDOWED[:3], when=_is_dilated_and_open)
+def _with_fixed_padding(ctx: Any, node: Any, convert: Convert) -> None:
+    """ONNX Runtime has no automatic padding for these, and at a stride of 1 it is the same for any size."""
+    convert()
+    if node.attr.pop("auto_pad", None):
+        totals = [(size - 1) * gap for size, gap in zip(*map(node.get_attr_value, ("kernel_shape", "dilations")))]
+        node.set_attr("pads", [*(total // 2 for total in totals), *(total - total // 2 for total in totals)])
+
+
 @fix(*_MAX_POOLS, when=lambda ctx, node: ctx.get_dtype(node.input[0]) in INTEGER_DTYPES)
 def _in_floats(ctx: Any, node: Any, convert: Convert) -> None:
     """Pools integers in a float that holds them."""

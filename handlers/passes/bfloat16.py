@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from typing import Any, Callable
 
 import numpy as np
+import tensorflow as tf
 from onnx import TensorProto
 
+from ..._about import Refusal
 from ..conversion import current
 from ..corrections import model_pass
 from ..nodes import CALLS, add_mark
@@ -24,7 +26,12 @@ def is_bfloat16(code: int) -> bool:
 
 
 def map_type(stock: Callable[[Any], Any], dtype: Any) -> Any:
-    code = stock(dtype)
+    try:
+        code = stock(dtype)
+    except KeyError:
+        name = tf.as_dtype(dtype).name
+        cure = ": export the model before you quantize it" * name.startswith("float8")
+        raise Refusal(f"the export is refused, since tf2onnx lacks the type {name}{cure}") from None
     return _Bfloat16(TensorProto.FLOAT) if code == TensorProto.FLOAT16 and dtype == _TF_BFLOAT16 and _is_on() else code
 
 

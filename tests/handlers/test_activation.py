@@ -241,7 +241,8 @@ def test_each_patch_is_checked(path, name, monkeypatch):
 
 def test_a_patched_function_must_still_be_called(monkeypatch, tmp_path):
     calls = "clear_functions(), graphs_from_tf(), compute_const_folding_using_tf(), process_graphs(), run_rewriters()"
-    (tmp_path / "tfonnx.py").write_text(f"def process_tf_graph(): return {calls}, resolve_functions()")
+    readers = "resolve_functions(), graphs_from_tflite(), graphs_from_tfjs()"
+    (tmp_path / "tfonnx.py").write_text(f"def process_tf_graph(): return {calls}, {readers}")
     monkeypatch.setattr(tf2onnx.tfonnx, "__loader__", SourceFileLoader("tf2onnx.tfonnx", str(tmp_path / "tfonnx.py")))
     with pytest.raises(Error, match=r"lacks a call of tfonnx\.tensorflow_onnx_mapping"):
         install()

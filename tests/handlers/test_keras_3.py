@@ -1,5 +1,8 @@
 """Keras 3's ways in: from_keras, and its own export."""
 
+from collections import OrderedDict, namedtuple
+from types import MappingProxyType
+
 import keras
 import numpy as np
 import onnx
@@ -127,3 +130,90 @@ def test_sampling_gives_fresh_noise(sample, tmp_path):
 def test_upsampling_in_mixed_precision(tmp_path):
     model = stacked(*(layers.UpSampling2D(interpolation=x, dtype="mixed_float16") for x in ("bilinear", "nearest")))
     assert_predicts(model, through_export(model, tmp_path), IMAGES)
+
+
+def named_outputs(model, *arrays):
+    return dict(zip((output.name for output in model.graph.output), (x.item(0) for x in run(model, arrays))))
+
+
+Found = namedtuple("Found", ["scores", "boxes"])
+ONE, ROW = np.ones((1, 1), np.float32), tf.TensorSpec([None, 1])
+NESTINGS = {
+    "ordered": (lambda a, b, c: OrderedDict(scores=a, boxes=b), {"scores": 1, "boxes": 2}),
+    "plain": (lambda a, b, c: {"scores": a, "boxes": b}, {"scores": 1, "boxes": 2}),
+    "read-only": (lambda a, b, c: MappingProxyType({"scores": a, "boxes": b}), {"scores": 1, "boxes": 2}),
+    "tuple": (lambda a, b, c: Found(a, b), {"scores": 1, "boxes": 2}),
+    "nested": (lambda a, b, c: {"logits": a, "hidden": [b, c]}, {"logits": 1, "hidden_0": 2, "hidden_1": 3}),
+    "with a None": (lambda a, b, c: {"logits": a, "cache": None, "loss": c}, {"logits": 1, "loss": 3}),
+}
+
+
+@pytest.mark.parametrize("name", NESTINGS)
+def test_each_output_of_a_subclass_carries_its_key(name):
+    nest, expected = NESTINGS[name]
+
+    class Nested(keras.Model):
+        def call(self, x):
+            return nest(x * 1, x * 2, x * 3)
+
+    assert named_outputs(tf2onnx.convert.from_keras(Nested(), [ROW])[0], ONE) == expected
+
+
+@pytest.mark.parametrize("name", ["ordered", "plain", "nested", "with a None"])
+def test_each_output_of_a_function_carries_its_key(name):
+    nest, expected = NESTINGS[name]
+    model, _ = tf2onnx.convert.from_function(tf.function(lambda x: nest(x * 1, x * 2, x * 3)), [ROW])
+    assert named_outputs(model, ONE) == expected
+
+
+@pytest.mark.parametrize("name", ["ordered", "plain", "nested"])
+def test_each_output_of_a_functional_model_carries_its_own_name(name):
+    x, (nest, by_key) = keras.Input([1]), NESTINGS[name]
+    results = (layers.Rescaling(factor, name=f"times_{factor}")(x) for factor in (1, 2, 3))
+    found = named_outputs(tf2onnx.convert.from_keras(keras.Model(x, nest(*results)))[0], ONE)
+    assert found in (by_key, {f"times_{factor}": factor for factor in by_key.values()})
+
+
+class OfTwo(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.flip = layers.RandomFlip()
+
+    def call(self, a, b, training=None):
+        return self.flip(a) - b if training is False else a * 0
+
+
+def test_a_call_of_several_arguments_is_exported_as_predict_calls_it(tmp_path):
+    model, specs = OfTwo(), [SPEC, tf.TensorSpec(SPEC.shape, name="other")]
+    model(IMAGES, IMAGES)
+    model.export(tmp_path / "m.onnx", "onnx", verbose=False, input_signature=specs)
+    for exported in (tmp_path / "m.onnx", tf2onnx.convert.from_keras(model, specs)[0]):
+        np.testing.assert_array_equal(run(exported, [IMAGES, IMAGES * 2])[0], -IMAGES)
+
+
+@pytest.mark.parametrize("kind", ["LSTM", "GRU"])
+def test_an_rnn_is_exported_alike_beside_a_gpu(kind, monkeypatch, tmp_path):
+    from keras.src.backend.tensorflow import rnn
+
+    def build(**options):
+        keras.utils.set_random_seed(0)
+        model = keras.Sequential([keras.Input([4, 3]), getattr(layers, kind)(2, **options)])
+        return model, tf.function(lambda x: model(x), [tf.TensorSpec([None, 4, 3])])
+
+    (model, function), steps = build(), IMAGES[0]
+    expected = model(steps).numpy()
+    monkeypatch.setattr(rnn, "_is_gpu_available", lambda: True)
+    traced = function.get_concrete_function()
+    assert "CudnnRNNV3" in str(traced.graph.as_graph_def())
+    model.export(tmp_path / "m.onnx", "onnx", verbose=False)
+    by_function = tf2onnx.convert.from_function(function, function.input_signature)[0]
+    for exported in (onnx.load(tmp_path / "m.onnx"), tf2onnx.convert.from_keras(model)[0], by_function):
+        assert kind in {node.op_type for node in exported.graph.node}
+        np.testing.assert_allclose(run(exported, [steps])[0], expected, atol=1e-6)
+    assert rnn._is_gpu_available()
+    with pytest.raises(Error, match="use_cudnn=False"):
+        tf2onnx.convert.from_function(tf.function(lambda x: traced(x)), function.input_signature)
+    _, plain = build(use_cudnn=False)
+    cured = plain.get_concrete_function()
+    exported = tf2onnx.convert.from_function(tf.function(lambda x: cured(x)), function.input_signature)[0]
+    np.testing.assert_allclose(run(exported, [steps])[0], expected, atol=1e-6)

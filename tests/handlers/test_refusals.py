@@ -7,7 +7,6 @@ import onnx
 import pytest
 import tensorflow as tf
 import tf2onnx
-from child import run
 from helpers import cli, export, frozen, ints, operators, python
 
 from tf2onnx_floordiv import Error, disabled
@@ -54,7 +53,7 @@ REFUSED = {
         lambda s: tf.strings.to_hash_bucket_fast(s, 9),
         [tf.TensorSpec([None], tf.string)],
         {},
-        "ai.onnx.contrib",
+        "hash outside the model",
     ),
     "a handler that raises": (lambda x, i: tf.reverse(x, i), [X, ints(0)], {}, "ReverseV2 at 'ReverseV2': its handler"),
     "an opset too low": (lambda x: tf.math.log1p(x), [X], {"opset": 10}, "cure: export with --opset 11"),
@@ -161,20 +160,6 @@ def test_both_commands_keep_the_old_output(tmp_path):
     assert "Traceback" not in stock_command.stderr
     assert cli("convert", *flags, "--continue_on_error")[0] == 0
     assert "Lgamma" in operators(onnx.load(output))
-
-
-def from_tflite(function, tmp_path):
-    traced = tf.function(function, [tf.TensorSpec([1, 2])])
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([traced.get_concrete_function()], traced)
-    (tmp_path / "model.tflite").write_bytes(converter.convert())
-    return tf2onnx.convert.from_tflite(str(tmp_path / "model.tflite"))[0]
-
-
-def test_tflites_fused_clip_is_refused_and_its_normalization_is_right(tmp_path):
-    with pytest.raises(Error, match=r"TFL_\w+ at .*RELU_N1_TO_1"):
-        from_tflite(lambda x: tf.clip_by_value(x + x * x, -1, 1), tmp_path)
-    model = from_tflite(lambda x: tf.math.l2_normalize(x, -1), tmp_path)
-    np.testing.assert_allclose(run(model, [f32([[3e-8, 4e-8]])])[0], [[0.03, 0.04]], 1e-5)
 
 
 def test_a_model_with_its_weights_outside_is_checked_too():

@@ -12,7 +12,7 @@ from child import run
 from helpers import as_lists, export, frozen, ints, operators, save
 from sampling import sampled
 
-from tf2onnx_floordiv import Error, __version__, audit, disabled, verify
+from tf2onnx_floordiv import Error, audit, disabled, verify
 
 _, GUARDED, INPUTS, RIGHT = ROWS["guarded sqrt"]
 TENSORFLOWS = {"SignBit": "Bitcast,BitwiseAnd,Less", "RealFourier": "RFFT,Real", "ComplexMagnitude": "RFFT,ComplexAbs"}
@@ -35,7 +35,7 @@ def test_the_log_line_counts_by_operation(caplog):
     with caplog.at_level(logging.INFO, "tf2onnx_floordiv"):
         model = export(lambda x, a: (GUARDED(x) % 2.0, a % 3, a // 2, a + 5), f32([1]), ints(1))
     assert "tf2onnx_floordiv: replaced 4 operations: 1 FloorDiv, 2 FloorMod, 1 SelectV2;" in caplog.text
-    assert metadata(model) == {"tf2onnx_floordiv": __version__}
+    assert metadata(model).keys() == {"tf2onnx_floordiv", "tf2onnx_floordiv.trial"}
 
 
 def test_named_ops_are_left_to_tf2onnx_and_recorded(monkeypatch, caplog):

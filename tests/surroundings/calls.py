@@ -13,7 +13,7 @@ from tf2onnx_floordiv._ops import OPERATIONS
 
 # Each row once for each of its ops.
 CLAIMS = {f"{row.name}-{op}" if row.name != op else op: (row, op) for row in OPERATIONS for op in row.tf_ops}
-del CLAIMS["L2Normalization"]  # which only TFLite has
+CLAIMS = {name: claim for name, claim in CLAIMS.items() if not claim[0].recipe.__module__.endswith(".lite")}  # TFLite's
 _RAW_OPS = vars(gen_xla_ops) | vars(tf.raw_ops)
 _OF_LISTS = ("AddN", "DynamicStitch", "ParallelDynamicStitch")
 

@@ -17,11 +17,21 @@ from .precautions import cast_follows
 _INTEGER_FREE_TARGETS = {"rs5": "Mul", "rs6": "Div"}
 
 
-def finish(indexed: Callable[[], Index], lossy_casts: set[str], is_target: Callable[[str], bool]) -> Index:
-    """Finishes the graph that `indexed` indexes, in place. Returns an index of its nodes as they then are."""
+def finish(
+    indexed: Callable[[], Index],
+    lossy_casts: set[str],
+    mark_more: Callable[[Index], bool],
+    is_target: Callable[[str], bool],
+) -> Index:
+    """Finishes the graph that `indexed` indexes, in place. Returns an index of its nodes as they then are.
+
+    `mark_more` says whether it has changed the graph.
+    """
     index = indexed()
     _warn_of_targets(index, is_target)
     _warn_of_zero_divisors(index)
+    if mark_more(index):
+        index = indexed()
     if _mark_casts(index, lossy_casts):
         index = indexed()
     if not any(node.op_type in BY_MARK for node in index.nodes):

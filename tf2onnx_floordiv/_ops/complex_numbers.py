@@ -10,6 +10,7 @@ from .._emit.tape import Tape
 from .._emit.terms import FLOAT32, FLOAT64, Term
 from .functions import sign_bit
 
+_MULTIPLIED = range(2, 9)  # the powers that are cheaper so, and leave a real number real
 _of_parts = functools.partial(recipe, types=(FLOAT32, FLOAT64))
 
 
@@ -62,6 +63,11 @@ def exponential(op: Tape, context: NodeContext, a: Term, b: Term) -> list[Term]:
 @_of_parts("ComplexPower")
 def power(op: Tape, context: NodeContext, a: Term, b: Term, c: Term, d: Term) -> list[Term]:
     """exp((c + di) * log(a + bi)). A power of 0 is 1 for the exponent 0, 0 for a positive c, and else NaN."""
+    if c.array is not None and d.array is not None and c.array.ndim == 0 and not d.array and c.array in _MULTIPLIED:
+        x, y = a, b
+        for _ in range(int(c.array) - 1):
+            x, y = op("Sub", op("Mul", x, a), op("Mul", y, b)), op("Add", op("Mul", x, b), op("Mul", y, a))
+        return [x, y]
     zero, one = (op.constant(number, a.dtype) for number in (0, 1))
     size, turn = magnitude(op, context, a, b), angle(op, context, a, b)
     is_zero = op.cast(op("Equal", size, zero), a.dtype)

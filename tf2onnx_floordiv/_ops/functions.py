@@ -2,13 +2,15 @@
 
 import functools
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from .._emit.registry import NodeContext, recipe
 from .._emit.shaping import clip, concat, cut, filled, narrowed, reshape, reshape_exactly, sizes, widened
 from .._emit.tape import Tape
-from .._emit.terms import FLOAT16, FLOAT32, FLOAT64, FLOATS, INDICES, INT32, INT64, INTEGERS, NUMBERS, Term
+from .._emit.terms import FLOAT16, FLOAT32, FLOAT64, FLOATS, INDICES, INT32, INT64, INTEGERS, NUMBERS, DType, Term
 from .division.floats import floor
 
 _ROUND_OPSET = 11
@@ -16,15 +18,28 @@ _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 _ERFC_REACH, _ERFC_DEGREE = 26.0, 24  # past that reach it is below 1e-295
 
 
-@recipe("Erfc", types=FLOATS, least_opset=9)
+def _has_no_tail(opset: int, dtype: DType, attributes: Mapping[str, Any]) -> bool:
+    """Whether nothing magnifies the function's tiny results: see handlers/passes/tails.py."""
+    return not attributes.get("has_tail")
+
+
+@recipe("Erfc", types=FLOATS, least_opset=9, attributes=("has_tail",))
 def erfc(op: Tape, context: NodeContext, x: Term) -> Term:
-    """1 - erf(x). ONNX Runtime has no Erf for float64, which gets the fitted tail, mirrored for a negative x."""
-    wide = widened(op, x)
-    one = op.constant(1, wide.dtype)
-    if x.dtype != FLOAT64:
-        return narrowed(op, context, op("Sub", one, op("Erf", wide)), x.dtype)
-    tail, negative = _erfc_tail(op, op("Abs", x)), op.cast(op("Less", x, op.constant(0, FLOAT64)), FLOAT64)
-    return op("Add", tail, op("Mul", op("Add", negative, negative), op("Sub", one, tail)))
+    """1 - erf(x). Where the tail matters, as in a float64 it does, it is fitted, and mirrored for a negative x."""
+    if x.dtype != FLOAT64 and not context.attributes["has_tail"]:
+        return narrowed(op, context, op("Sub", op.constant(1, FLOAT32), op("Erf", widened(op, x))), x.dtype)
+    wide, one = op.cast(x, FLOAT64), op.constant(1, FLOAT64)
+    tail, negative = _erfc_tail(op, op("Abs", wide)), op.cast(op("Less", wide, op.constant(0, FLOAT64)), FLOAT64)
+    return narrowed(
+        op, context, op("Add", tail, op("Mul", op("Add", negative, negative), op("Sub", one, tail))), x.dtype
+    )
+
+
+@recipe("Sigmoid", types=(FLOAT16, FLOAT32), least_opset=7, attributes=("has_tail",), stock_serves=_has_no_tail)
+def sigmoid(op: Tape, context: NodeContext, x: Term) -> Term:
+    """1 / (1 + exp(-x))."""
+    total = op("Add", op("Exp", op("Neg", widened(op, x))), op.constant(1, FLOAT32))
+    return narrowed(op, context, op("Reciprocal", total), x.dtype)
 
 
 def _erfc_tail(op: Tape, z: Term) -> Term:
@@ -124,12 +139,24 @@ def log(op: Tape, context: NodeContext, x: Term) -> Term:
     return op("Log", x)
 
 
-@recipe("Softplus", types=(FLOAT16, FLOAT64))
+@recipe(
+    "Softplus",
+    types=FLOATS,
+    attributes=("has_tail",),
+    stock_serves=lambda *given: given[1] == FLOAT32 and _has_no_tail(*given),
+)
 def softplus(op: Tape, context: NodeContext, x: Term) -> Term:
     """max(x, 0) + log1p(exp(-|x|)). ONNX Runtime's own overflows, except in float32."""
     wide = widened(op, x)
     tail = log1p(op, context, op("Exp", op("Neg", op("Abs", wide))))
     return narrowed(op, context, op("Add", op("Max", wide, op.constant(0, wide.dtype)), tail), x.dtype)
+
+
+@recipe("Elu", types=(FLOAT64,))
+def elu(op: Tape, context: NodeContext, x: Term) -> Term:
+    """max(x, 0) + expm1(min(x, 0)). ONNX Runtime has no kernel for float64."""
+    zero = op.constant(0, FLOAT64)
+    return op("Add", op("Max", x, zero), expm1(op, context, op("Min", x, zero)))
 
 
 @recipe("Selu", types=(FLOAT64,))

@@ -3,7 +3,7 @@
 from .._emit.registry import NodeContext, recipe
 from .._emit.shaping import reduce, reshape
 from .._emit.tape import Tape
-from .._emit.terms import FLOAT32, FLOAT64, FLOATS, INT64, Term
+from .._emit.terms import FLOAT16, FLOAT32, FLOAT64, FLOATS, INT64, Term
 
 
 @recipe("SparseSoftmaxCrossEntropyWithLogits", types=FLOATS)
@@ -31,3 +31,16 @@ def adjust_saturation(op: Tape, context: NodeContext, rgb: Term, factor: Term) -
     scaled = op("Max", op("Min", op("Mul", spread, factor), top), zero)
     divisor = op("Add", spread, op.cast(op("Equal", spread, zero), rgb.dtype))
     return op("Sub", top, op("Mul", op("Div", op("Sub", top, rgb), divisor), scaled))
+
+
+@recipe("LRN", types=(FLOAT16, FLOAT32), least_opset=7, attributes=("depth_radius", "bias", "alpha", "beta"))
+def local_response(op: Tape, context: NodeContext, x: Term) -> Term:
+    """x * (bias + alpha * the sum of the squares nearby) ** -beta. ONNX Runtime's running sum loses small squares."""
+    given, wide = context.attributes, op.cast(x, FLOAT32)
+    radius = given["depth_radius"]
+    window = {"kernel_shape": [1, 2 * radius + 1], "pads": [0, radius, 0, radius], "count_include_pad": 1}
+    factor, bias = (op.constant(number, FLOAT32) for number in (given["alpha"] * (2 * radius + 1), given["bias"]))
+    total = op("Add", op("Mul", op("AveragePool", op("Mul", wide, wide), **window), factor), bias)
+    return op.cast(
+        op("Mul", wide, op("Exp", op("Mul", op("Log", total), op.constant(-given["beta"], FLOAT32)))), x.dtype
+    )

@@ -63,3 +63,12 @@ def strides_of(op: Tape, dims: Term) -> Term:
     positions = count_up_to(op, size_of(op, dims, 0))
     is_after = op("Greater", positions, reshape(op, positions, [-1, 1]))
     return reduce(op, "ReduceProd", op("Where", is_after, dims, op.constant(1, dims.dtype)), 1)
+
+
+@recipe("LinSpace", types=(FLOAT32, FLOAT64))
+def evenly_spaced(op: Tape, context: NodeContext, start: Term, stop: Term, count: Term) -> Term:
+    """start + i * step, and then `stop` itself, unless there is only one."""
+    places, one = op.cast(count_up_to(op, count), start.dtype), op.constant(1, start.dtype)
+    last = op("Max", op("Sub", op.cast(count, start.dtype), one), one)
+    values = op("Add", start, op("Mul", places, op("Div", op("Sub", stop, start), last)))
+    return op("Where", op("Equal", places, last), stop, values)

@@ -72,10 +72,9 @@ def mix_rows(op: Tape, image: Term, sources: Term, weights: Term, count: Term) -
 
 def _mean_rows(op: Tape, context: NodeContext, image: Term, count: Term) -> Term:
     one, old, steps = op.constant(1, INT32), size_of(op, image, 1), op.along("Unsqueeze", count_up_to(op, count), 1)
-    # With align_corners, one new row covers all the old ones.
-    corners = (
-        op.cast(op("Greater", count, one), INT32) if context.attributes["align_corners"] else op.constant(0, INT32)
-    )
+    # With align_corners, one new row covers all the old ones, and one old row is under all the new ones.
+    has_corners = op("And", op("Greater", count, one), op("Greater", op.cast(old, INT32), one))
+    corners = op.cast(has_corners, INT32) if context.attributes["align_corners"] else op.constant(0, INT32)
     old, new = op("Sub", op.cast(old, INT32), corners), op("Sub", count, corners)
     (start, _), (end, _), (scale, _) = (
         _positions(op, _PLAIN, old, new, x) for x in (steps, op("Add", steps, one), one)

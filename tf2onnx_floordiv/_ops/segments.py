@@ -1,9 +1,21 @@
-"""The one recipe of the segment ops."""
+"""The one recipe of the segment ops, and a count that is one of them."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from .._emit.registry import NodeContext, recipe
-from .._emit.shaping import along_axis, concat, cut, filled, narrowed, reshape, reshape_exactly, sizes
+from .._emit.shaping import (
+    along_axis,
+    concat,
+    count_up_to,
+    cut,
+    filled,
+    narrowed,
+    reshape,
+    reshape_exactly,
+    size_of,
+    sizes,
+)
 from .._emit.tape import Tape
 from .._emit.terms import FLOATS, INT64, NUMBERS, Term
 from .combining import grouped, neutral, pairwise
@@ -58,3 +70,16 @@ for _name in ("Sum", "Prod", "Max", "Min"):
 for _name, _types in (("Sum", NUMBERS), ("Mean", FLOATS), ("SqrtN", FLOATS)):
     _ops = f"SparseSegment{_name}", f"SparseSegment{_name}WithNumSegments"
     recipe(*_ops, types=_types)(_Segmented("Sparse", _name).results)
+
+
+@recipe("Bincount", "DenseBincount", name="WeightedBincount", types=NUMBERS, typed_by=2, attributes=("binary_output",))
+def weighted_counts(op: Tape, context: NodeContext, values: Term, size: Term, weights: Term) -> Term:
+    """The sum of the weights of each value below `size`. A dense count of a matrix has a row for each of its rows."""
+    values, size, shape = op.cast(values, INT64), op.cast(size, INT64), sizes(op, [])
+    ids, total = values, size
+    if context.attributes["binary_output"] is not None and context.ranks[0] == 2:
+        ids = op("Add", values, op("Mul", reshape(op, count_up_to(op, size_of(op, values, 0)), [-1, 1]), size))
+        shape, total = size_of(op, values, [0]), op("Mul", size_of(op, values, 0), size)
+    flat = (reshape(op, x, [-1]) for x in (weights, op("Where", op("Less", values, size), ids, sizes(op, -1))))
+    sums = _Segmented("Unsorted", "Sum").results(op, replace(context, ranks=[1, 1]), *flat, total)
+    return reshape_exactly(op, sums, concat(op, shape, reshape(op, size, [1])))

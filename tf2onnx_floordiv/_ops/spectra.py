@@ -25,10 +25,11 @@ from .._emit.shaping import (
 )
 from .._emit.tape import Tape
 from .._emit.terms import FLOAT32, FLOAT64, INT64, Array, Term
+from .long_spectra import of_columns, waves
 
 DFT_OPSET = 17
 _MAX_DIRECT_LENGTH = 64  # up to here one matrix is as fast as two
-_MANY_WEIGHTS, _MAX_WEIGHTS = 2**24, 2**27
+_MOST_WEIGHTS = 2**21
 _WEIGHTS_PER_STEP = 2**15  # a step more for each sample is worth this many weights fewer in the file
 _fourier = functools.partial(recipe, types=(FLOAT32, FLOAT64), attributes=("length", "axis", "inverse"))
 
@@ -38,22 +39,26 @@ def of_real(op: Tape, context: NodeContext, x: Term, lengths: Term) -> list[Term
     """The sum of x[t] * exp(-2 pi i t f / n), for each frequency f up to n / 2."""
     n, known = _length(op, context, lengths), context.attributes["length"]
     x = cut(op, x, end=n, axis=-1)
-    return _by_matrices(op, x, known, known // 2 + 1) if _has_matrices(op, known) else _by_dft(op, [x], n, 1)
+    if _has_matrices(known):
+        return _by_matrices(op, x, known, known // 2 + 1)
+    real, imaginary = _in_steps(op, [x, op("Sub", x, x)], known, known // 2 + 1) if known else _by_dft(op, [x], n, 1)
+    # The sign of a 0 there would decide an angle.
+    is_own = _is_own_mirror(op, size_of(op, real, -1), n)
+    return [real, op("Where", is_own, op.constant(0, x.dtype), imaginary)]
 
 
 @_fourier("InverseRealFourier")
 def to_real(op: Tape, context: NodeContext, real: Term, imaginary: Term, lengths: Term) -> Term:
     """The real part of the transform of conj(x) / n, where each frequency counts twice unless it is its own mirror."""
     n, known = _length(op, context, lengths), context.attributes["length"]
-    if _has_matrices(op, known):
+    if _has_matrices(known):
         return _back_by_matrices(op, real, imaginary, known)
     half = sizes(op, known // 2) if known else op("Div", op("Gather", n, sizes(op, 0)), sizes(op, 2))
     bins = op("Add", half, sizes(op, 1))
-    doubled = op("Mul", count_up_to(op, bins), sizes(op, 2))
-    is_own = op.cast(op("Or", op("Equal", doubled, sizes(op, 0)), op("Equal", doubled, n)), real.dtype)
+    is_own = op.cast(_is_own_mirror(op, bins, n), real.dtype)
     weights = op("Div", op("Sub", op.constant(2, real.dtype), is_own), op.cast(n, real.dtype))
     a, b = (op("Mul", cut(op, x, end=reshape(op, bins, [1]), axis=-1), weights) for x in (real, imaginary))
-    return _by_dft(op, [a, op("Neg", b)], n)[0]
+    return (_in_steps(op, [a, op("Neg", b)], known, known) if known else _by_dft(op, [a, op("Neg", b)], n))[0]
 
 
 @_fourier("Fourier")
@@ -64,8 +69,8 @@ def of_complex(op: Tape, context: NodeContext, real: Term, imaginary: Term, leng
     parts = [turned(x) for x in (real, imaginary)[::order]]
     n = _length(op, context, lengths) if lengths else size_of(op, parts[0], [-1])
     parts = [cut(op, x, end=n, axis=-1) for x in parts] if lengths else parts
-    if not _has_matrices(op, known):
-        parts = _by_dft(op, parts, n)
+    if not _has_matrices(known):
+        parts = _in_steps(op, parts, known, known) if known else _by_dft(op, parts, n)
     elif known > 1:
         (a, b), (c, d) = (_by_matrices(op, x, known, known) for x in parts)
         parts = [op("Sub", a, d), op("Add", b, c)]
@@ -73,7 +78,12 @@ def of_complex(op: Tape, context: NodeContext, real: Term, imaginary: Term, leng
 
 
 def least_opset(length: int) -> int:
-    return 0 if length and _weights(length, _rows(length)) <= _MAX_WEIGHTS else DFT_OPSET
+    return 0 if length else DFT_OPSET
+
+
+def _is_own_mirror(op: Tape, bins: Term, n: Term) -> Term:
+    doubled = op("Mul", count_up_to(op, bins), sizes(op, 2))
+    return op("Or", op("Equal", doubled, sizes(op, 0)), op("Equal", doubled, n))
 
 
 def _length(op: Tape, context: NodeContext, lengths: Term) -> Term:
@@ -81,9 +91,9 @@ def _length(op: Tape, context: NodeContext, lengths: Term) -> Term:
     return sizes(op, [known]) if known else op("Gather", op.cast(lengths, INT64), sizes(op, [axis]))
 
 
-def _has_matrices(op: Tape, n: int) -> bool:
-    """ONNX Runtime's DFT takes four times as long or more, so it serves only where matrices cannot, or are huge."""
-    return n > 0 and (op.opset < DFT_OPSET or _weights(n, _rows(n)) <= _MANY_WEIGHTS)
+def _has_matrices(n: int) -> bool:
+    """Whether one or two small matrices serve. ONNX Runtime's DFT takes four times as long or more."""
+    return n > 0 and _weights(n, _rows(n)) <= _MOST_WEIGHTS
 
 
 def _weights(n: int, rows: int) -> int:
@@ -105,8 +115,8 @@ def _by_matrices(op: Tape, x: Term, n: int, count: int) -> list[Term]:
     """
     rows, f, frames = _rows(n), np.arange(count), _as_columns(op, x, n)
     if rows == 1:
-        waves = _waves(n, np.outer(f, np.arange(n)))
-        parts = [_times_transposed(op, part, frames) for part in (waves.real, waves.imag)]
+        turns = waves(n, np.outer(f, np.arange(n)))
+        parts = [_times_transposed(op, part, frames) for part in (turns.real, turns.imag)]
     else:
         second, places = _along_rows(n, rows, f)
         down = _times(op, _down_columns(rows), reshape(op, frames, [rows, -1]))
@@ -122,8 +132,8 @@ def _back_by_matrices(op: Tape, real: Term, imaginary: Term, n: int) -> Term:
     shares = np.where(2 * f % n, 2, 1) / n
     a, b = (_as_columns(op, cut(op, x, end=len(f), axis=-1), len(f)) for x in (real, imaginary))
     if rows == 1:
-        waves = _waves(n, np.outer(np.arange(n), f)) * shares
-        frames = op("Add", _times_transposed(op, waves.real, a), _times_transposed(op, waves.imag, b))
+        turns = waves(n, np.outer(np.arange(n), f)) * shares
+        frames = op("Add", _times_transposed(op, turns.real, a), _times_transposed(op, turns.imag, b))
         return _from_columns(op, frames, n, like=real)
     second, places = _along_rows(n, rows, f)
     sources = np.zeros(second.shape[:2], np.int64)  # a place that no frequency has is weighted with 0
@@ -137,8 +147,8 @@ def _back_by_matrices(op: Tape, real: Term, imaginary: Term, n: int) -> Term:
 
 def _down_columns(rows: int) -> Array:
     """Real and imaginary rows in turn. The other half of the result would be conjugates of these."""
-    waves = _waves(rows, np.outer(np.arange(rows // 2 + 1), np.arange(rows)))
-    return np.hstack([waves.real, waves.imag]).reshape(-1, rows)
+    turns = waves(rows, np.outer(np.arange(rows // 2 + 1), np.arange(rows)))
+    return np.hstack([turns.real, turns.imag]).reshape(-1, rows)
 
 
 def _along_rows(n: int, rows: int, f: Array) -> tuple[Array, Array]:
@@ -146,15 +156,10 @@ def _along_rows(n: int, rows: int, f: Array) -> tuple[Array, Array]:
     row, is_mirrored = np.minimum(f % rows, -f % rows), f % rows > rows // 2
     slot = np.empty_like(f)
     slot[np.argsort(row, kind="stable")] = np.concatenate([np.arange(total) for total in np.bincount(row)])
-    waves = _waves(n, np.outer(f, np.arange(n // rows)))
+    turns = waves(n, np.outer(f, np.arange(n // rows)))
     weights = np.zeros((rows // 2 + 1, slot.max() + 1, 2 * (n // rows)), complex)
-    weights[row, slot] = np.hstack([waves, np.where(is_mirrored, -1j, 1j)[:, None] * waves])
+    weights[row, slot] = np.hstack([turns, np.where(is_mirrored, -1j, 1j)[:, None] * turns])
     return weights, row * weights.shape[1] + slot
-
-
-def _waves(n: int, steps: Array) -> Array:
-    """exp(-2 pi i steps / n). It is rounded, to be exactly 0 where it should be."""
-    return np.asarray(np.exp(-2j * np.pi * np.arange(n) / n).round(15)[steps % n])
 
 
 def _times(op: Tape, weights: Array, x: Term) -> Term:
@@ -179,10 +184,16 @@ def _padded(op: Tape, x: Term, count: Term) -> Term:
     return concat(op, x, filled(op, concat(op, cut(op, op("Shape", x), end=-1), count), 0, x.dtype), axis=-1)
 
 
+def _in_steps(op: Tape, parts: list[Term], n: int, count: int) -> list[Term]:
+    whole = [_as_columns(op, _padded(op, x, op("Sub", sizes(op, [n]), size_of(op, x, [-1]))), n) for x in parts]
+    return [_from_columns(op, cut(op, y, end=count), count, like=parts[0]) for y in of_columns(op, whole, n)]
+
+
 def _by_dft(op: Tape, parts: list[Term], n: Term, onesided: int = 0) -> list[Term]:
+    """In float64: in float32, ONNX Runtime's is off by percents at long lengths that are no power of two."""
     batch = cut(op, op("Shape", parts[0]), end=-1)
     whole = (_padded(op, x, op("Sub", n, size_of(op, x, [-1]))) for x in parts)
     frames = concat(op, *(op("Reshape", x, concat(op, product(op, batch), n, sizes(op, [1]))) for x in whole), axis=2)
-    spectra = op("DFT", frames, onesided=onesided)
+    spectra = op.cast(op("DFT", op.cast(frames, FLOAT64), onesided=onesided), frames.dtype)
     shape = concat(op, batch, size_of(op, spectra, [1]))
     return [reshape_exactly(op, op("Gather", spectra, sizes(op, part), axis=2), shape) for part in (0, 1)]

@@ -86,7 +86,10 @@ class InputMaker:
         if not (probed := self._probe(itertools.chain(probes, guesses), accepted, is_long_enough)):
             return
         layout, taken, fill = probed
-        fitting = self._fitting_families(self._tame(taken, fill), accepted, _ORDINARY_INTEGERS)
+        plain = [
+            family for family in _ORDINARY_INTEGERS if family != "ids" or not self._hints.sizing
+        ]  # up to 99 rounds
+        fitting = self._fitting_families(self._tame(taken, fill), accepted, plain)
         floats = itertools.cycle(_ORDINARY_FLOATS)
         for turn, (shapes, family) in enumerate(zip(self._sizes.near(layout, taken), floats)):
             tame = self._tame(shapes, fill)

@@ -46,9 +46,10 @@ _LACKS = {
 class Failed(Exception):
     """The export is certainly wrong. The message has a line for each thing that is known of that."""
 
-    def __init__(self, *lines: str, origin: Origin | None = None) -> None:
+    def __init__(self, *lines: str, origin: Origin | None = None, is_sure: bool = True) -> None:
         super().__init__("\n".join(lines))
         self.origin = origin
+        self.is_sure = is_sure  # if not, it takes a second input: the op at fault is unknown, or lies in a body
 
 
 class Unjudged(Exception):
@@ -90,7 +91,7 @@ def _loosen(pair: Pair) -> None:
 
 
 def _compare(comparison: Comparison) -> int:
-    pair, agreed, started = comparison.pair, 0, time.monotonic()
+    pair, agreed, has_differed, started = comparison.pair, 0, False, time.monotonic()
     reason = "its source takes none of the inputs that were made up"
     hints, unranked = Hints.of(comparison.index, pair.feed_names), [x.name for x in pair.specs if x.shape is None]
     shapes = [dict.fromkeys(unranked, [None] * rank) for rank in (_RANKS if unranked else [0])]
@@ -102,8 +103,16 @@ def _compare(comparison: Comparison) -> int:
             agreed += 1
         except (NotCompared, Rejected) as why_not:
             reason = f"no input could be compared ({why_not})"
-        if agreed >= (_INPUTS if time.monotonic() < started + _SECONDS_FOR_ONE_MORE else _FEWEST_INPUTS):
+        except Failed as failed:
+            if failed.is_sure or has_differed:
+                raise
+            has_differed = True
+        if not has_differed and agreed >= (
+            _INPUTS if time.monotonic() < started + _SECONDS_FOR_ONE_MORE else _FEWEST_INPUTS
+        ):
             break
+    if has_differed:
+        raise Unjudged("it differs on one input alone, where rounding may have tipped a step")
     if not agreed:
         raise Unjudged(reason)
     return agreed
@@ -151,7 +160,13 @@ def _failed(failing: Failing, origin: Origin | None, reason: str | None) -> Fail
     problem = str(outcome.failure) if position is None else outcome.mismatches[position].difference().headline()
     given = ", ".join(line.strip() for line in show_inputs(outcome.inputs, hides_values=True)) or "none"
     cause = str(replace(origin, cure=None)) if origin else f"origin: not named, since {reason}"
-    return Failed(problem, f"input: {given}{', on its second run' * outcome.is_second_run}", cause, origin=origin)
+    return Failed(
+        problem,
+        f"input: {given}{', on its second run' * outcome.is_second_run}",
+        cause,
+        origin=origin,
+        is_sure=position is None or outcome.is_second_run or bool(origin and origin.exact),
+    )
 
 
 def _require_able(failure: RuntimeFailure) -> None:
