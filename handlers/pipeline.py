@@ -32,7 +32,18 @@ from .guards import reading, rewriters
 from .guards.optimizers import flag_lossy_casts, lossy_casts
 from .loading import folding, freezing, functions, weights
 from .nodes import graphs_in_use, is_function, nodes_of
-from .passes import bfloat16, complex_parts, noise, quantizing, reductions, sign_bits, string_rows, tails, workaround
+from .passes import (
+    bfloat16,
+    complex_parts,
+    layouts,
+    noise,
+    quantizing,
+    reductions,
+    sign_bits,
+    string_rows,
+    tails,
+    workaround,
+)
 from .tflite import loops as lite_loops
 
 BEFORE_REWRITERS = (quantizing.clip, quantizing.note_halves)
@@ -48,7 +59,7 @@ BEFORE_HANDLERS = (
         reductions.note,
     ),
 )
-AFTER_HANDLERS = (workaround.replace, string_rows.mark, noise.set_apart)
+AFTER_HANDLERS = (workaround.replace, string_rows.mark, noise.set_apart, layouts.add_transposes)
 _KNOWN_DOMAINS = ("", "ai.onnx.ml", "com.microsoft", "ai.onnx.contrib", NAME, NAME.replace("_", "-"))
 
 

@@ -11,7 +11,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF2ONNX_FLOORDIV_TRIAL="0")
+os.environ.update(TF_CPP_MIN_LOG_LEVEL="3")
 sys.path.append(str(Path(__file__).parent.parent))
 
 import numpy as np

@@ -106,3 +106,22 @@ def test_constants_are_shared_and_all_used():
 def test_nodes_are_named_under_the_tensorflow_op():
     model = export(lambda a, b: tf.math.floordiv(a, b, name="encoder/frames"), ints(1), ints(1))
     assert all(node.name.startswith("encoder/frames/") for node in model.graph.node)
+
+
+def test_a_u_net_of_open_size_keeps_as_few_transposes_as_stocks():
+    def function(x):
+        kernel, near = np.ones((2, 2, 3, 3), np.float32), tf.nn.relu(x)
+        for _ in range(2):
+            far = tf.nn.conv2d(near, kernel, 2, "SAME")
+            far = tf.nn.relu(tf.nn.conv2d_transpose(far, kernel, tf.shape(far) * [1, 2, 2, 1], 2))
+            near = tf.nn.conv2d(far, kernel, 1, "SAME")
+        return near
+
+    assert operators(export(function, tf.TensorSpec([None, None, None, 3])))["Transpose"] == 2
+
+
+def test_flat_indices_pass_no_integer_sum():
+    model = export(
+        lambda i, x: tf.scatter_nd(i, x, [9, 9]), tf.TensorSpec([None, 2], tf.int32), tf.TensorSpec([None]), opset=16
+    )
+    assert "ReduceSum" not in operators(model)

@@ -101,6 +101,8 @@ class Runs(NamedTuple):
     ends: Term
     numbers: Term  # for each element, that of its run
     offsets: Term  # for each element, its place within its run
+    places: Term  # and within the vector
+    is_first: Term  # whether it begins a run
 
 
 def runs_of(op: Tape, x: Term) -> Runs:
@@ -109,10 +111,10 @@ def runs_of(op: Tape, x: Term) -> Runs:
     is_first = op("Not", op("Equal", x, previous))
     starts, length = (op.cast(n, INT32) for n in (places_of(op, is_first), op("Shape", x)))
     numbers = op("Sub", op("CumSum", op.cast(is_first, INT32), sizes(op, 0)), op.constant(1, INT32))
-    # No Range: inside a Loop, the WebGPU provider misreads an int32 limit.
-    places = op("Sub", op("CumSum", op.cast(op("Equal", x, x), INT32), sizes(op, 0)), op.constant(1, INT32))
+    # No Range: inside a Loop, the WebGPU provider misreads an int32 limit. And older runtimes' CumSum is slow.
+    places = op.cast(places_of(op, op("Equal", x, x)), INT32)
     offsets = op("Sub", places, op("Gather", starts, numbers))
-    return Runs(starts, concat(op, cut(op, starts, 1), length), numbers, offsets)
+    return Runs(starts, concat(op, cut(op, starts, 1), length), numbers, offsets, places, is_first)
 
 
 def clip(op: Tape, x: Term, low: float, high: float) -> Term:

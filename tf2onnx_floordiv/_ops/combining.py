@@ -6,6 +6,7 @@ import numpy as np
 
 from .._emit.shaping import (
     END,
+    Runs,
     concat,
     count_up_to,
     cut,
@@ -68,25 +69,39 @@ def grouped(op: Tape, op_type: str, ids: Term, data: Term, is_sorted: bool = Fal
 
 def _round(op: Tape, op_type: str, dtype: DType, ids: Term, rows: Term) -> tuple[Term, Term, Term]:
     """Whether an id still has several rows, and the id and the combined row of each block."""
-    runs, width = runs_of(op, ids), op.constant(2, INT32)
-    # ONNX Runtime reduces integers by way of floats, so those go in pairs.
-    if reducer := _REDUCERS.get(op_type) if dtype.kind == "f" else None:
-        # With blocks of about twice the mean length, the filling is at most a few times the data.
-        mean = op.cast(op("Div", op("Size", ids), op("Size", runs.starts)), INT32)
-        roomy = op("Mul", op("Add", mean, op.constant(1, INT32)), width)
-        longest = reduce(op, "ReduceMax", op("Sub", runs.ends, runs.starts), 0)
-        width = op("Where", op("Less", longest, roomy), longest, roomy)
-    firsts = op.cast(places_of(op, op("Equal", op("Mul", op("Div", runs.offsets, width), width), runs.offsets)), INT32)
-    ends = op("Gather", runs.ends, op("Gather", runs.numbers, firsts))
+    runs, one, two = runs_of(op, ids), op.constant(1, INT32), op.constant(2, INT32)
 
     def rows_at(cells: Term, ends: Term) -> Term:
         return op("Gather", rows, op("Where", op("Less", cells, ends), cells, op.constant(-1, INT32)))
 
-    if reducer:
-        steps = op.cast(count_up_to(op, op.cast(width, INT64)), INT32)  # in int64 for WebGPU: see runs_of
-        cells = op("Add", op.along("Unsqueeze", firsts, 1), steps)
+    # ONNX Runtime reduces integers by way of floats, so those go in pairs.
+    if reducer := _REDUCERS.get(op_type) if dtype.kind == "f" else None:
+        firsts = _block_starts(op, ids, runs)
+        ends = concat(op, cut(op, firsts, 1), cut(op, runs.ends, -1))
+        width = op.cast(reduce(op, "ReduceMax", op("Sub", ends, firsts), 0), INT64)  # for WebGPU: see runs_of
+        cells = op("Add", op.along("Unsqueeze", firsts, 1), op.cast(count_up_to(op, width), INT32))
         combined = reduce(op, reducer, rows_at(cells, op.along("Unsqueeze", ends, 1)), 1)
     else:
-        seconds = rows_at(op("Add", firsts, op.constant(1, INT32)), ends)
+        firsts = op.cast(places_of(op, _is_multiple(op, runs.offsets, two)), INT32)
+        seconds = rows_at(op("Add", firsts, one), op("Gather", runs.ends, op("Gather", runs.numbers, firsts)))
         combined = pairwise(op, op_type, op("Gather", rows, firsts), seconds, dtype)
     return op("Greater", op("Size", firsts), op("Size", runs.starts)), op("Gather", ids, firsts), combined
+
+
+def _block_starts(op: Tape, ids: Term, runs: Runs) -> Term:
+    """Where a run begins, and each multiple of a step that lies a whole step into its run.
+
+    With a step of about twice the mean length, the filling of the blocks is at most a few times the data.
+    """
+    mean = op.cast(op("Div", op("Size", ids), op("Size", runs.starts)), INT32)
+    roomy = op("Mul", op("Add", mean, op.constant(1, INT32)), op.constant(2, INT32))
+    longest = reduce(op, "ReduceMax", op("Sub", runs.ends, runs.starts), 0)
+    step = op("Where", op("Less", longest, roomy), longest, roomy)
+    is_deep = op("Equal", op("Gather", ids, op("Sub", runs.places, step)), ids)
+    return op.cast(
+        places_of(op, op("Or", runs.is_first, op("And", _is_multiple(op, runs.places, step), is_deep))), INT32
+    )
+
+
+def _is_multiple(op: Tape, x: Term, step: Term) -> Term:
+    return op("Equal", op("Mul", op("Div", x, step), step), x)

@@ -5,11 +5,12 @@ import math
 from typing import Callable
 
 from .._emit.registry import NodeContext, recipe
-from .._emit.shaping import count_up_to, reduce, size_of
+from .._emit.shaping import count_up_to, cut, reduce, reshape, size_of, sizes
 from .._emit.tape import Tape
-from .._emit.terms import FLOAT32, INT32, NUMBERS, Term
+from .._emit.terms import FLOAT32, INT32, INT64, NUMBERS, Term
 from .resizing import by_axes, held, mix_rows
 
+_BLOCK = 16
 _LEAST_TOTAL = 1000 * 2.0**-126  # TensorFlow drops weights that sum to less
 _LANCZOS_CENTRE = 1e-3  # and takes Lanczos' kernel for 1 up to here
 
@@ -26,21 +27,25 @@ def _filtered_rows(op: Tape, context: NodeContext, image: Term, count: Term, sca
     # Abs keeps ONNX Runtime from turning x * (1 / y) into x / y.
     step, old = op("Abs", op("Div", one, scale)), op.cast(size_of(op, image, 1), FLOAT32)
     width, last = op("Max", step, one) if context.attributes["antialias"] else one, op("Sub", old, one)
-    rows = op.along("Unsqueeze", op.cast(count_up_to(op, count), FLOAT32), 1)
+    # New rows go in blocks that share their old rows, or each would need its own copies of those.
+    block, wanted = sizes(op, _BLOCK), op.cast(count, INT64)
+    padded = op("Mul", op("Div", op("Add", wanted, sizes(op, _BLOCK - 1)), block), block)
+    rows = reshape(op, op.cast(count_up_to(op, padded), FLOAT32), [-1, _BLOCK, 1])
     centres = op("Sub", op("Mul", op("Add", rows, half), step), op("Mul", step, shift))
     reach = op("Mul", width, _number(op, radius))
     first = held(op, op("Ceil", op("Sub", op("Sub", centres, reach), half)), last)
     final = held(op, op("Floor", op("Sub", op("Add", centres, reach), half)), last)
-    span = op("Min", op("Add", op("Mul", op("Ceil", reach), _number(op, 2)), one), old)
-    sources = op("Add", first, op.cast(count_up_to(op, op.cast(span, INT32)), FLOAT32))
+    span = op("Add", op("Mul", op("Ceil", reach), _number(op, 2)), op("Ceil", op("Mul", step, _number(op, _BLOCK))))
+    span = op("Min", op("Add", span, one), old)
+    sources = op("Add", cut(op, first, end=1, axis=1), op.cast(count_up_to(op, op.cast(span, INT32)), FLOAT32))
     distances = op("Abs", op("Mul", op("Sub", op("Add", sources, half), centres), op("Abs", op("Div", one, width))))
-    is_outside = op(
-        "Or", op("Greater", sources, final), op("Or", op("Less", centres, zero), op("Greater", centres, old))
-    )
+    is_unread = op("Or", op("Less", sources, first), op("Greater", sources, final))
+    is_outside = op("Or", is_unread, op("Or", op("Less", centres, zero), op("Greater", centres, old)))
     weights = op("Where", is_outside, zero, kernel(op, distances))
-    total = reduce(op, "ReduceSum", weights, 1, keepdims=True)
+    total = reduce(op, "ReduceSum", weights, 2, keepdims=True)
     weights = op("Where", op("Less", op("Abs", total), _number(op, _LEAST_TOTAL)), zero, op("Div", weights, total))
-    return mix_rows(op, image, op("Min", sources, last), op.along("Unsqueeze", weights, 1), count)
+    mixed = mix_rows(op, image, op.along("Squeeze", op("Min", sources, last), 1), weights, padded)
+    return cut(op, mixed, end=reshape(op, wanted, [1]), axis=1)
 
 
 def _number(op: Tape, number: float) -> Term:

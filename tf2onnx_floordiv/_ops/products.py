@@ -2,15 +2,16 @@
 
 import functools
 
-import numpy as np
-
 from .._emit.registry import NodeContext, recipe
 from .._emit.shaping import narrowed, size_of, sizes, swapped, widened
 from .._emit.tape import Tape
 from .._emit.terms import FLOATS, INT64, NUMBERS, Term
 
 _convolution = functools.partial(
-    recipe, types=FLOATS, typed_by=1, attributes=("strides", "dilations", "padding", "explicit_paddings", "data_format")
+    recipe,
+    types=FLOATS,
+    typed_by=1,
+    attributes=("strides", "dilations", "padding", "explicit_paddings", "data_format"),
 )
 
 
@@ -30,20 +31,20 @@ def matmul(op: Tape, context: NodeContext, a: Term, b: Term) -> Term:
 
 @_convolution("Conv2DBackpropInput", "Conv3DBackpropInputV2", name="ConvTranspose")
 def transposed_convolution(op: Tape, context: NodeContext, shape: Term, kernel: Term, x: Term) -> Term:
-    """The whole result without any padding, of which the part that was asked for is cut out."""
+    """The whole result without any padding, of which the part that was asked for is cut out.
+
+    The kernel, x and the result are laid out as ONNX's are: see handlers/passes/layouts.py.
+    """
     given = context.attributes
     rank, is_last = len(given["strides"]), not given["data_format"].startswith(b"NC")
     spatial = list(range(1, rank - 1) if is_last else range(2, rank))
     strides, dilations = ([(given[name] or [1] * rank)[i] for i in spatial] for name in ("strides", "dilations"))
-    turn, axes = [0, rank - 1, *spatial], list(range(2, rank))
-    weights = op("Transpose", kernel, perm=[rank - 1, rank - 2, *range(rank - 2)])
+    axes = list(range(2, rank))
     spare = [stride - 1 for stride in strides]  # up to so many places at the end lay under no window
-    x = op("Transpose", x, perm=turn) if is_last else x
-    whole = op("ConvTranspose", x, weights, strides=strides, dilations=dilations, output_padding=spare)
+    whole = op("ConvTranspose", x, kernel, strides=strides, dilations=dilations, output_padding=spare)
     wanted = op("Gather", op.cast(shape, INT64), sizes(op, spatial))
     starts = sizes(op, [(given["explicit_paddings"] or [0] * 2 * rank)[2 * axis] for axis in spatial])
     if given["padding"] == b"SAME":
         padding = op("Sub", op("Sub", size_of(op, whole, axes), sizes(op, spare)), wanted)
         starts = op("Div", op("Where", op("Less", padding, starts), starts, padding), sizes(op, 2))
-    result = op("Slice", whole, starts, op("Add", starts, wanted), sizes(op, axes))
-    return op("Transpose", result, perm=np.argsort(turn).tolist()) if is_last else result
+    return op("Slice", whole, starts, op("Add", starts, wanted), sizes(op, axes))

@@ -82,7 +82,9 @@ def _scatter(op: Tape, context: NodeContext, op_type: str, wide: Term, indices: 
     dtype, is_distinct = updates.dtype, _are_distinct(indices)
     rows, updates = _listed(op, context, wide, indices, updates)
     indexed, slice_shape = _split_shape(op, wide, rows)
-    ids = reduce(op, "ReduceSum", op("Mul", rows, strides_of(op, indexed)), 1)
+    # No ReduceSum, which CUDA computes in float32. The column of zeros serves an index of no axes.
+    offsets = op("Pad", op("Mul", rows, strides_of(op, indexed)), sizes(op, [0, 1, 0, 0]))
+    ids = op("Gather", op("CumSum", offsets, sizes(op, 1)), sizes(op, -1), axis=1)
     if not is_distinct and op.opset >= _REDUCTION_OPSETS[op_type] and dtype != UINT64:  # which wraps when widened
         table = reshape_exactly(op, wide, concat(op, product(op, indexed), product(op, slice_shape)))
         flat = op("Flatten", widened(op, updates), axis=1)

@@ -11,6 +11,7 @@ from .._emit.tape import Tape
 from .._emit.terms import ANY_TYPE, BOOL, INDICES, INT32, INT64, NUMBERS, STRING, Term
 
 _GATHER_ELEMENTS_OPSET = 11
+_MASKED = -1e4  # a score that a softmax makes 0
 
 
 _select = functools.partial(recipe, typed_by=1, least_opset=9, bounds=(lambda mask, *branches: hull(*branches),))
@@ -21,7 +22,12 @@ def select_v2(op: Tape, context: NodeContext, condition: Term, if_true: Term, if
     """One branch for each element. Nothing of the other reaches the result."""
     shapes = context.hints.shapes
     is_full_mask = bool(shapes and shapes[0]) and all(shape in (shapes[0], []) for shape in shapes)
-    if is_full_mask and op.opset >= _GATHER_ELEMENTS_OPSET and not _are_finite(if_true, if_false):
+    # A mask of attention has long runs, on which Where is the faster.
+    is_attention = any(
+        x.array is not None and x.array.size == 1 and x.dtype.kind == "f" and x.array.item() <= _MASKED
+        for x in (if_true, if_false)
+    )
+    if is_full_mask and not is_attention and op.opset >= _GATHER_ELEMENTS_OPSET and not _are_finite(if_true, if_false):
         return _gathered(op, context, condition, if_true, if_false)
     return _picked(op, condition, if_true, if_false)
 

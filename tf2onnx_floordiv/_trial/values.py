@@ -78,7 +78,8 @@ def _words_in(index: Index) -> Iterator[str]:
     """The keys of the model's tables, and its string constants."""
     tables = (node.attribute("cats_strings") or node.attribute("keys_strings") or () for node in index.nodes)
     constants = (x.tensor.string_data for graph in index.graphs for x in graph.constants if x.tensor)
-    return (word.decode(errors="replace") for words in (*tables, *constants) for word in words[:_MOST_WORDS])
+    found = (word.decode(errors="replace") for words in (*tables, *constants) for word in words[:_MOST_WORDS])
+    return filter(str.isprintable, found)
 
 
 class Values:

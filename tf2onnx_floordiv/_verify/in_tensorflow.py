@@ -32,7 +32,7 @@ def read(graph: str, is_pinned: bool, names: list[str], feeds: dict[str, Any], s
     fetched = names if what == "values" else [_measure(session.graph, name, what) for name in names]
     options = tf.compat.v1.RunOptions(timeout_in_ms=int(1000 * seconds))
     try:
-        return list(map(as_array, session.run(fetched, feeds, options)))
+        return list(map(as_array, session.run(fetched, {name: _encoded(x) for name, x in feeds.items()}, options)))
     except tf.errors.DeadlineExceededError:
         return None
 
@@ -49,7 +49,7 @@ def interpret(model: str, arrays: list[Any], kernels: str) -> list[Any]:
             raise
         return interpret(model, arrays, "AUTO")  # XNNPACK has some of MediaPipe's
     for details, array in zip(interpreter.get_input_details(), arrays):
-        interpreter.set_tensor(details["index"], array)
+        interpreter.set_tensor(details["index"], _encoded(array))
     interpreter.invoke()
     return [  # an empty tensor has no buffer to read
         np.empty(x["shape"], x["dtype"]) if 0 in x["shape"] else as_array(interpreter.get_tensor(x["index"]))
@@ -70,6 +70,10 @@ def forget() -> None:
 
 def place_and_cause(error: Exception) -> tuple[str, str]:
     return (place_of(error), cause_of(error)) if isinstance(error, tf.errors.OpError) else ("", str(error))
+
+
+def _encoded(array: Any) -> Any:
+    return np.asarray(np.char.encode(array, "utf-8")) if array.dtype.kind == "U" else array
 
 
 def _interpreter(model: str, kernels: str) -> Any:

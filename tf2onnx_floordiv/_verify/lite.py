@@ -65,7 +65,7 @@ class Lite(Reference):
         twice as far off as one of those answers.
         """
         within = np.zeros_like(mismatch.wrong)
-        if mismatch.expected.dtype.kind not in "iuf":
+        if mismatch.expected.dtype.kind not in "biuf":
             return within
         float_step = magnitude(mismatch.expected) / _LEVELS if mismatch.expected.dtype.kind == "f" else 0
         step = self._step(self._outputs[position]) or float_step
