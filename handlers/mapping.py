@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from typing import Any, Callable
 
 from .._about import summary
@@ -16,7 +17,8 @@ Table = dict[str, tuple[Callable[..., None], dict[str, Any]]]  # by op: its hand
 _STRING_OPS = "tf2onnx.custom_opsets.string_ops"  # but for those that we mend
 # Of tf2onnx's modules, these hold what the user asked for: the wrapper of custom handlers, and other domains.
 _USERS_CHOICE = ("tf2onnx.tfonnx", "tf2onnx.custom_opsets.ms", _STRING_OPS)
-_OTHER_OPS = "write this step with other ops or constant parameters, or try a later --opset"
+_OTHER_OPS = "write this step with other ops or constant parameters"
+_NEEDED_OPSET = re.compile(r"opset\D{0,4}(\d+)", re.IGNORECASE)
 _GIVE_A_RANK = "give the model's inputs a shape, with None or -1 for each open size"
 
 
@@ -42,6 +44,8 @@ def _watch(op: str, handler: Callable[..., None], ctx: Any, node: Any, **kwargs:
             conversion.blameless.add(node.name)
             return
         cure = _GIVE_A_RANK if lacks_a_rank and "Placeholder" in {op for op, *_ in conversion.corrected} else _OTHER_OPS
+        if (needed := _NEEDED_OPSET.search(str(error))) and int(needed[1]) > ctx.opset:
+            cure = f"export with --opset {needed[1]}"
         conversion.faults.append(Fault(op, node.name, f"its handler failed ({summary(error)})", cure))
 
 

@@ -11,6 +11,7 @@ from .._about import unsupported
 from .._plain_errors import plain_errors
 from . import constants, pipeline
 from .checks import edits, trial
+from .checks.faults import failed_checks_as_refusals
 from .conversion import is_running, stage, whole_export
 from .guards import optimizers, reading, rewriters
 from .loading import freezing, functions, keras_3, naming, tfjs
@@ -147,9 +148,11 @@ def _patched(stock: Callable[..., Any], patch: Patch) -> Callable[..., Any]:
 
     def enter_and_call(*args: Any, **kwargs: Any) -> Any:
         with plain_errors(), patch.enters(*args, **kwargs):  # type: ignore[misc]
-            if patch.owner == "convert:" and is_running():
-                trial.prepare()
-            return call(*args, **kwargs)
+            if patch.owner != "convert:" or not is_running():
+                return call(*args, **kwargs)
+            trial.prepare()
+            with failed_checks_as_refusals():
+                return call(*args, **kwargs)
 
     patched = functools.wraps(stock)(enter_and_call if patch.enters else call)
     setattr(patched, _PATCHED, True)

@@ -2,13 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
-from ..._about import Refusal
+from ..._about import Refusal, summary
 from ..._switch import SKIP
 
 _MAX_NODES = 3
+_FAILED_CHECK = "make_sure failure: "
 SEEDED = re.compile("^Stateless(.*Random|.*Normal|Multinomial|Shuffle)|^Rng")
 SAMPLING = (
     "the model samples from a seed that is fixed, fed or used twice, whose numbers no ONNX runtime can draw",
@@ -23,6 +25,18 @@ class Fault(NamedTuple):
     node: str
     problem: str
     cure: str
+
+
+@contextmanager
+def failed_checks_as_refusals() -> Iterator[None]:
+    """tf2onnx's own checks end a script with a traceback, where their message is the whole reason."""
+    try:
+        yield
+    except ValueError as error:
+        if isinstance(error, Refusal) or not str(error).startswith(_FAILED_CHECK):
+            raise
+        reason = summary(error).removeprefix(_FAILED_CHECK)
+        raise Refusal(f"the export is refused, since tf2onnx cannot convert the model: {reason}") from error
 
 
 def refuse(

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from onnx import helper
+from tf2onnx.handler import tf_op
 
 from ..._graph.index import Index, Node, foreign_operators, is_foreign
 from ..._graph.validity import InvalidNodeError, inferred_outputs
@@ -15,7 +16,7 @@ from .faults import SAMPLING, SEEDED, Fault
 
 _DECORATION = re.compile(r"(_raw_output___\d+|/exact_.*|__\d+|_loop)+$")
 _LEFT = "tf2onnx has no ONNX form for it at opset {}, so no runtime would load the file"
-_REPLACE = "compute it outside the model, try a later --opset, or give a handler in custom_op_handlers"
+_REPLACE = "compute it outside the model, or give a handler in custom_op_handlers"
 _TEXT_OUTSIDE = "split the text outside the model and feed the ids"
 _EXTENSIONS = "or pass --extra_opset ai.onnx.contrib:1, which needs onnxruntime-extensions"
 # By a pattern in the op's name.
@@ -30,7 +31,7 @@ _CURES = {
         "end the model before it and compute it in NumPy, or if the matrix is fixed make the result a constant"
     ),
 }
-_REWRITE = "write this step with other ops or types, or try another --opset"
+_REWRITE = "write this step with other ops or types"
 
 
 def expected_outputs(main: Any, options: dict[str, Any]) -> Iterator[Output]:
@@ -55,8 +56,18 @@ def left_in(main: Any) -> Iterator[Fault]:
 def _left_ops(nodes: Iterable[tuple[str, str]], opset: int) -> Iterator[Fault]:
     for op_type, name in () if current().allows_left_ops else nodes:
         if op_type not in BY_MARK and op_type not in current().users_ops:
-            reason = SAMPLING if SEEDED.search(op_type) else (_LEFT.format(opset), cure_for(op_type, _REPLACE))
+            reason = (
+                SAMPLING
+                if SEEDED.search(op_type)
+                else (_LEFT.format(opset), _later_opset(op_type, opset) or cure_for(op_type, _REPLACE))
+            )
             yield Fault(op_type, _DECORATION.sub("", name), *reason)
+
+
+def _later_opset(op_type: str, opset: int) -> str:
+    versions = enumerate(tf_op.get_opsets().get("", ()))
+    first = next((version for version, handlers in versions if op_type in handlers), 0)
+    return f"export with --opset {first}" if first > opset else ""
 
 
 def cure_for(op_type: str, otherwise: str) -> str:

@@ -20,6 +20,7 @@ MENDED_OPS = (
     "StringToHashBucketFast",
     "ReduceJoin",
 )  # the last three need onnxruntime-extensions
+_STRING_CAST_OPSET = 9
 _EMPTY = "\ue000\ue001"
 _WHITESPACE = b" \t\n\v\f\r"
 
@@ -98,6 +99,14 @@ def _reads_strings(ctx: Any, node: Any) -> bool:
 def _is_formatted(ctx: Any, node: Any) -> bool:
     is_plain = ctx.get_dtype(node.input[0]) in (*INTEGER_DTYPES, TensorProto.STRING)
     return not is_plain or node.get_attr_value("width", -1) > 1
+
+
+@fix("AsString", when=lambda ctx, node: not _is_formatted(ctx, node), least_opset=_STRING_CAST_OPSET)
+def _as_a_cast(ctx: Any, node: Any, convert: Convert) -> None:
+    """tf2onnx's handler loses a result that is an output of the model, as an Estimator's classes are."""
+    node.type = "Cast"
+    node.attr.clear()
+    node.set_attr("to", TensorProto.STRING)
 
 
 refusal(

@@ -74,7 +74,7 @@ def _obstacles(ctx: Any, node: Any) -> Iterator[Fault]:
     ):
         yield Fault(node.type, node.name, "it has no ONNX form for complex numbers", cure_for(node.type, _BY_HAND))
     elif needs_dft(ctx, node) and ctx.opset < DFT_OPSET:
-        problem = "its length is open or very large, which takes ONNX's DFT"
+        problem = "its length is open, which takes ONNX's DFT"
         yield Fault(node.type, node.name, problem, f"export with --opset {DFT_OPSET}")
 
 

@@ -73,7 +73,7 @@ def place_and_cause(error: Exception) -> tuple[str, str]:
 
 
 def _encoded(array: Any) -> Any:
-    return np.asarray(np.char.encode(array, "utf-8")) if array.dtype.kind == "U" else array
+    return np.asarray(np.char.encode(array, "utf-8"), bytes) if array.dtype.kind == "U" else array
 
 
 def _interpreter(model: str, kernels: str) -> Any:

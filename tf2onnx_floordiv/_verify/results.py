@@ -13,7 +13,7 @@ _PLACE = re.compile(r"\{\{node (\S*?)\}\}|Detected at node '?(\S*?)'? defined at
 def as_array(value: Any) -> Any:
     array = np.asarray(value)
     if array.dtype.kind in "OS":
-        return np.char.decode(array.astype(bytes), "utf-8", "replace")
+        return np.asarray(np.char.decode(array.astype(bytes), "utf-8", "replace"), str)  # also if it is empty
     return array.astype(np.float32) if array.dtype.name == "bfloat16" else array  # as an export holds it
 
 
