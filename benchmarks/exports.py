@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import os
 import sys
 import tempfile
 import time
@@ -13,7 +14,7 @@ from unittest import mock
 
 import tf2onnx_floordiv
 
-from .common import in_new_process, peak_megabytes, print_table
+from .common import export, in_new_process, peak_megabytes, print_table
 
 ROUTES = ("from_function", "from_keras", "model.export", "SavedModel", "GraphDef")
 
@@ -85,28 +86,43 @@ class Meter:
         return time.perf_counter() - self.start, peak_megabytes() - self.before
 
 
-def cost(build: Any, scale: int, route: str, stock: bool) -> tuple[float, float, float]:
+def cost(build: Any, scale: int, route: str, stock: bool, is_tried: bool = False) -> tuple[float, float, float]:
     """Megabytes of weights, seconds, and the peak's growth over the weights. Loading a SavedModel does not count."""
     import tensorflow as tf
 
     logging.disable(logging.WARNING)
+    os.environ["TF2ONNX_FLOORDIV_TRIAL"] = str(int(is_tried))
     model, meter, load = build(tf.keras, scale), Meter(), tf.saved_model.load
     with tempfile.TemporaryDirectory() as folder, tf2onnx_floordiv.disabled() if stock else contextlib.nullcontext():
-        export = prepared(route, model, folder)
+        write = prepared(route, model, folder)
         with mock.patch.object(tf.saved_model, "load", lambda *args, **kwargs: meter.restart(load(*args, **kwargs))):
-            meter.restart(export)(f"{folder}/model.onnx")
+            meter.restart(write)(f"{folder}/model.onnx")
         (seconds, growth), weights = meter.read(), model.count_params() * 4 / 2**20
+        assert not is_tried or b"tried: it agrees" in Path(folder, "model.onnx").read_bytes()
     return weights, seconds, growth / weights
 
 
 def row(build: Any, route: str, scale: int = 1) -> list[Any]:
     """Stock does not fit into 24 GB at ten times the size."""
-    weights, seconds, growth = in_new_process(cost, build, scale, route, False)
-    cells = [f"{build.__name__}, {weights:.0f} MB", route, f"{seconds:.1f}", f"{growth:.1f}"]
+    weights, seconds, _ = in_new_process(cost, build, scale, route, False)
+    _, with_trial, growth = in_new_process(cost, build, scale, route, False, True)
+    cells = [f"{build.__name__}, {weights:.0f} MB", route, f"{seconds:.1f}", f"{with_trial:.1f}", f"{growth:.1f}"]
     if scale > 1:
-        return [*cells, "", ""]
+        return [*cells, "", "", ""]
     _, stock_seconds, stock_growth = in_new_process(cost, build, scale, route, True)
-    return [*cells, seconds / stock_seconds, f"{stock_growth:.0f}"]
+    return [*cells, seconds / stock_seconds, with_trial / stock_seconds, f"{stock_growth:.0f}"]
+
+
+def tiny_exports(is_tried: bool) -> list[float]:
+    """The seconds of a process's first export, and of the slowest of five more."""
+    import tensorflow as tf
+
+    os.environ["TF2ONNX_FLOORDIV_TRIAL"], seconds = str(int(is_tried)), []
+    for _ in range(6):
+        start = time.perf_counter()
+        export(lambda a, b: -(-a // b), [tf.TensorSpec([None], tf.int32)] * 2)
+        seconds.append(time.perf_counter() - start)
+    return [seconds[0], max(seconds[1:])]
 
 
 def main() -> None:
@@ -114,5 +130,7 @@ def main() -> None:
 
     routes = [route for route in ROUTES if route != "model.export" or hasattr(tf.keras, "KerasTensor")]  # Keras 3's
     cases = [*((build, route) for build in (cnn, transformer, rnn) for route in routes), (rnn, routes[0], 10)]
-    header = ["Model", "Route", "Seconds", "Peak over the weights", "Time over stock's", "Stock's peak"]
+    header = ["Model", "Route", "Seconds", "With the trial", "Peak", "Over stock", "With the trial", "Stock's peak"]
     print_table("What an export costs", header, (row(*case) for case in cases))
+    added = [tried - plain for tried, plain in zip(*(in_new_process(tiny_exports, x) for x in (True, False)))]
+    print_table("Seconds that the trial adds to a tiny model", ["First export", "Each later one"], [added])

@@ -33,6 +33,10 @@ def cases(scale: int) -> dict[str, tuple[Any, list[Any]]]:
             tf.bitwise.bitwise_and,
             list(random.integers(2**31, size=(2, million), dtype="i4")),
         ),
+        "Lanczos5 from 300x300x3 to twice that": (
+            lambda x: tf.image.resize(x, tf.shape(x)[1:3] * 2, "lanczos5"),
+            [np.ones((1, *[round(300 * scale**0.5)] * 2, 3), "f4")],
+        ),
         "abs(stft) of 40 frames of 8,192": (
             lambda x: abs(tf.signal.stft(x, 8192 * scale, 4096 * scale, 8192 * scale)),
             [random.random(41 * 4096 * scale, "f4")],

@@ -117,6 +117,24 @@ def ranker(ids: tf.Tensor, rows: tf.Tensor, times: tf.Tensor) -> tf.Tensor:
     return dense(tf.nn.relu(dense(x, 88, 256)), 256, 1)
 
 
+def masked_attention(x: tf.Tensor) -> tf.Tensor:
+    """Eight causal heads, masked as keras.ops.dot_product_attention does."""
+    heads, places = tf.transpose(tf.reshape(x, [2, -1, 8, 64]), [0, 2, 1, 3]), tf.range(tf.shape(x)[1])
+    scores = tf.matmul(heads, heads, transpose_b=True) / 8
+    return tf.nn.softmax(tf.where(places[:, None] >= places, scores, -2e38)) @ heads
+
+
+def graph_attention(x: tf.Tensor) -> tf.Tensor:
+    """8,000 edges between 1,000 nodes, with a softmax over the edges of each."""
+    np.random.seed(0)
+    sources, targets = tf.unstack(np.random.randint(1000, size=(2, 8000), dtype=np.int32) % tf.shape(x)[0])
+    x = dense(x, 32, 32)
+    scores = tf.reduce_sum(tf.gather(x, sources) * weights(32) + tf.gather(x, targets) * weights(32), 1)
+    shares = tf.exp(scores - tf.gather(tf.math.unsorted_segment_max(scores, targets, 1000), targets))
+    shares /= tf.gather(tf.math.unsorted_segment_sum(shares, targets, 1000), targets)
+    return tf.math.unsorted_segment_sum(shares[:, None] * tf.gather(x, sources), targets, 1000)
+
+
 def _floats(*shape: int) -> tuple[list[tf.TensorSpec], dict[str, np.ndarray]]:
     spec = tf.TensorSpec([None] * (len(shape) - 1) + [shape[-1]], name="x")
     return [spec], {"x": _random.normal(size=shape).astype(np.float32)}
@@ -133,6 +151,8 @@ NETWORKS = {
     "dense layers with ELU": (elu_layers, *_floats(256, 256)),
     "dense layers with a gate": (gated_layers, *_floats(256, 256)),
     "convolutions with tf.where": (leaky_convolutions, *_floats(1, 64, 64, 3)),
+    "masked attention": (masked_attention, *_floats(2, 256, 512)),
+    "graph attention": (graph_attention, *_floats(1000, 32)),
     "feature pyramid": (feature_pyramid, *_floats(1, 128, 128, 3)),
     "ranker": (
         ranker,

@@ -43,6 +43,12 @@ CASES: dict[str, tuple[Callable[..., Any], list[Any]]] = {
     "OneHot, 65,536 of 10, int32": (lambda i: tf.one_hot(i, 10, dtype=tf.int32), [A % 10]),
     "Select, random mask": (lambda c, x: tf.where(c, x, -x), [A > B, X]),
     "Select, mask in runs": (lambda c, x: tf.where(c, x, -x), [np.sort(A > B), X]),
+    "Softmax of causally masked scores": (
+        lambda c, x: tf.nn.softmax(tf.where(c, x, -2e38)),
+        [np.tri(256, dtype=bool), X.reshape(256, 256)],
+    ),
+    "Log of a Sigmoid": (lambda x: tf.math.log(tf.sigmoid(x)), [X]),
+    "Sum by row, int32": (lambda a: tf.reduce_sum(a, 1), [A.reshape(-1, WIDTH)]),
     "Less, int32": (lambda a, b: a < b, [A, B]),
     "TopKV2, int32": (lambda a: tuple(tf.math.top_k(a, 8)), [A.reshape(-1, WIDTH)]),
     "TensorScatterAdd": (lambda t, i: tf.tensor_scatter_nd_add(t, i[:, None], t), [MATRIX, LABELS]),

@@ -128,7 +128,7 @@ def test_sizes_grow_only_while_they_are_cheap(monkeypatch):
     sizes, run = [], pair.Pair.actual
     monkeypatch.setattr(pair.Pair, "actual", lambda self, x, *rest: sizes.append(x["a"].size) or run(self, x, *rest))
     assert check(lambda x: tf.tanh(x)[:, None] * np.ones(30_000, np.float32), FLOATS, ranges={"a": (0, 1)}, trials=26)
-    assert 200 < max(sizes) < 1000
+    assert 100 < max(sizes) < 1000
 
 
 @pytest.mark.slow

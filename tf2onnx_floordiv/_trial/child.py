@@ -128,14 +128,19 @@ class _Watch:
     def end(self) -> None:
         self._ended.set()
         self._thread.join()
+        self._growth()  # a runtime keeps most of what it took, so this shows a peak between two looks
         if self.reason:
             self._process.wait()
+
+    def _growth(self) -> int:
+        growth = memory.held_by(self._process.pid) - self._before
+        self._limits.growth = max(self._limits.growth, growth)
+        return growth
 
     def _watch(self) -> None:
         limits = self._limits
         while not (self.reason or self._ended.wait(_SECONDS_BETWEEN_LOOKS)):
-            now, growth = time.monotonic(), memory.held_by(self._process.pid) - self._before
-            limits.growth = max(limits.growth, growth)
+            now, growth = time.monotonic(), self._growth()
             if now > limits.deadline:
                 self.reason = OutOfTime()
             elif now > self._started + self._seconds:

@@ -20,7 +20,7 @@ from .reference import Reference
 
 _RUNTIME_LIMIT = 10, 50  # seconds, and a multiple of TensorFlow's slowest run so far
 SMALL_TRIAL = 2**12  # elements, on which one more run costs little
-_CHEAP, _LEAST_MEMORY = 2**27, 2**30  # bytes
+_CHEAP, _LEAST_MEMORY = 2**26, 2**30  # bytes
 _COPIES = 4  # of its outputs, that a comparison holds
 _TO_NCHW, _TO_NHWC = (0, 3, 1, 2), (0, 2, 3, 1)
 
