@@ -41,18 +41,18 @@ def _stage(owner: str, name: str, replacement: Callable[..., Any] = _as_stock, g
     return Patch(owner, name, replacement, lambda *args, **kwargs: stage(None if graph_at is None else args[graph_at]))
 
 
+def _running_or_whole(*args: Any, **kwargs: Any) -> Any:
+    """Some scripts call tf2onnx's private `_convert_common` themselves."""
+    return stage(None) if is_running() else whole_export("_")
+
+
 PATCHES = (
     _entry_point("main"),
     _entry_point("from_function", keras_3.from_function),
     _entry_point("from_keras", keras_3.from_keras),
     _entry_point("from_graph_def", freezing.from_graph_def),
     _entry_point("from_tflite"),
-    Patch(
-        "convert:",
-        "_convert_common",
-        pipeline.export,
-        lambda *_, **__: stage(None) if is_running() else whole_export("_"),
-    ),
+    Patch("convert:", "_convert_common", pipeline.export, _running_or_whole),
     Patch("convert:", "tensor_names_from_structed", naming.of_tensors),
     _stage("tf_loader:", "from_graphdef", freezing.from_graph_def_file),
     _stage("tf_loader:", "from_keras", keras_3.from_file),

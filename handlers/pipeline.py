@@ -30,7 +30,7 @@ from .conversion import current
 from .flow import arrays, counting, nesting
 from .guards import reading, rewriters
 from .guards.optimizers import flag_lossy_casts, lossy_casts
-from .loading import folding, freezing, functions, weights
+from .loading import folding, freezing, functions, naming, weights
 from .nodes import graphs_in_use, is_function, nodes_of
 from .passes import (
     bfloat16,
@@ -48,16 +48,19 @@ from .tflite import loops as lite_loops
 
 BEFORE_REWRITERS = (quantizing.clip, quantizing.note_halves)
 BEFORE_HANDLERS = (
-    *(lite_loops.as_while, nesting.nest, lite_loops.collect_rows),
-    *(arrays.prepare, bfloat16.round_results, complex_parts.split, arrays.lower),
-    *(
-        counting.leave_to_runtime,
-        nesting.show_constants,
-        quantizing.round_halves_up,
-        sign_bits.mark,
-        tails.mark,
-        reductions.note,
-    ),
+    lite_loops.as_while,
+    nesting.nest,
+    lite_loops.collect_rows,
+    arrays.prepare,
+    bfloat16.round_results,
+    complex_parts.split,
+    arrays.lower,
+    counting.leave_to_runtime,
+    nesting.show_constants,
+    quantizing.round_halves_up,
+    sign_bits.mark,
+    tails.mark,
+    reductions.note,
 )
 AFTER_HANDLERS = (workaround.replace, string_rows.mark, noise.set_apart, layouts.add_transposes)
 _KNOWN_DOMAINS = ("", "ai.onnx.ml", "com.microsoft", "ai.onnx.contrib", NAME, NAME.replace("_", "-"))
@@ -128,9 +131,7 @@ def convert(stock: Callable[..., Any], main: Any, called: list[Any], *args: Any,
     freezing.take_findings(main, options["initialized_tables"] or {})
     conversion.has_users_edits |= bool(options["custom_rewriter"])
     for option in ("inputs_as_nchw", "outputs_as_nchw"):
-        options[option] = [
-            _tensor_named(name, main, options["tensors_to_rename"] or {}, option) for name in options[option]
-        ]
+        options[option] = naming.tensors_in(option, options, main)
     trial.keep_names(main, options)
     conversion.attach(main)
     try:
@@ -142,15 +143,6 @@ def convert(stock: Callable[..., Any], main: Any, called: list[Any], *args: Any,
     conversion.waived.update(fault.op for fault in conversion.faults)
     edits.note(converted)
     return converted
-
-
-def _tensor_named(name: str, main: Any, renamed: dict[str, str], option: str) -> str:
-    """tf2onnx would ignore a name that it does not know, also that of a tensor without its `:0`."""
-    known = {*renamed.values(), *(output for node in main.get_nodes() for output in node.output)}
-    if found := next((x for x in (name, f"{name}:0") if x in known), None):
-        return found
-    ends = main.input_names if option.startswith("in") else main.outputs
-    raise Error(f"{option} names {name!r}, and the model has only {[renamed.get(x, x) for x in ends]}")
 
 
 def rewrite(stock: Callable[..., None], g: Any, steps: list[Any], *args: Any) -> None:
@@ -217,9 +209,8 @@ def save(
         # tf2onnx makes an input of every placeholder, whether or not the user listed it.
         fed = [*g.input_names, *(node.output[0] for node in g.get_nodes() if node.is_graph_input())]
         large = constants.large_in(g)
-        mark_more = functools.partial(
-            mark_overflows, told=reductions.noted(g), admit=functools.partial(reductions.admit, g)
-        )
+        admit = functools.partial(reductions.admit, g)
+        mark_more = functools.partial(mark_overflows, told=reductions.noted(g), admit=admit)
         index = finish(lambda: Index(graph, g.opset, fed, large), lossy_casts(g), mark_more, g.is_target)
         conversion.give_warnings()
         refuse(faults := list(validity.faults_in(index, g)), conversion.skipped, conversion.blameless)

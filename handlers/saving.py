@@ -34,11 +34,8 @@ def write(model: onnx.ModelProto, storage: Any, path: str | None) -> None:
     """First frees the Graphs. They are cycles, and Python times its collections by the count of objects alone."""
     tf_loader.clear_functions()
     current().functions.clear()
-    if (
-        storage
-        or sum(constants.bytes_of(x) for graph, _ in graphs_in(model.graph) for x in graph.initializer)
-        > _WORTH_COLLECTING
-    ):
+    weights = (tensor for graph, _ in graphs_in(model.graph) for tensor in graph.initializer)
+    if storage or sum(map(constants.bytes_of, weights)) > _WORTH_COLLECTING:
         gc.collect()
     if path and storage:
         utils.save_onnx_zip(path, model, storage)

@@ -37,8 +37,6 @@ def _outline(g: Any) -> int:
 
 
 def _brief(attribute: Any) -> Any:
-    return (
-        id(attribute)
-        if math.prod(attribute.t.dims) > _MOST_READ
-        else attribute.HasField("g") or attribute.SerializeToString()
-    )
+    if math.prod(attribute.t.dims) > _MOST_READ:
+        return id(attribute)
+    return attribute.HasField("g") or attribute.SerializeToString()

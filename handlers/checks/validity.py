@@ -56,11 +56,8 @@ def left_in(main: Any) -> Iterator[Fault]:
 def _left_ops(nodes: Iterable[tuple[str, str]], opset: int) -> Iterator[Fault]:
     for op_type, name in () if current().allows_left_ops else nodes:
         if op_type not in BY_MARK and op_type not in current().users_ops:
-            reason = (
-                SAMPLING
-                if SEEDED.search(op_type)
-                else (_LEFT.format(opset), _later_opset(op_type, opset) or cure_for(op_type, _REPLACE))
-            )
+            cure = _later_opset(op_type, opset) or cure_for(op_type, _REPLACE)
+            reason = SAMPLING if SEEDED.search(op_type) else (_LEFT.format(opset), cure)
             yield Fault(op_type, _DECORATION.sub("", name), *reason)
 
 

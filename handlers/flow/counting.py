@@ -94,13 +94,11 @@ def _set_limits(loop: Loop, limits: list[str], other_tests: list[str]) -> None:
     computed = dict.fromkeys(origin(body, limit) for limit in limits if number(body, limit) is None)
     wide = [add(g, "Cast", [name], TensorProto.INT64, [], to=TensorProto.INT64) for name in computed]
     most = functools.reduce(functools.partial(_least, g), wide + [add_constant(g, min(numbers)) for _ in numbers[:1]])
-    goes_on = functools.reduce(
-        lambda *pair: add(body, "And", pair, TensorProto.BOOL, []), other_tests or body.input_names[1:2]
-    )
+    tests = other_tests or body.input_names[1:2]
+    goes_on = functools.reduce(lambda *pair: add(body, "And", pair, TensorProto.BOOL, []), tests)
     body.outputs[0] = as_output(body, goes_on)
-    g.replace_inputs(
-        loop.node, [most, loop.node.input[1] if other_tests else add_constant(g, True), *loop.node.input[2:]]
-    )
+    begins = loop.node.input[1] if other_tests else add_constant(g, True)
+    g.replace_inputs(loop.node, [most, begins, *loop.node.input[2:]])
 
 
 def _least(g: Any, *pair: str) -> str:

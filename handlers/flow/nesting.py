@@ -182,11 +182,8 @@ def show_constants(graphs: list[Any]) -> None:
     for node in nodes_of(graphs, "Identity") if current().has_nested else ():
         g, given = node.graph, maker(node.graph, node.input[0])
         is_small = given.is_const() and math.prod(given.attr["value"].t.dims) <= _MOST_COPIED
-        if (
-            (is_small or given.type == "HashTableV2")
-            and node.inputs[0].graph is not g
-            and node.output[0] not in g.outputs
-        ):
+        is_wanted = is_small or given.type == "HashTableV2"
+        if is_wanted and node.inputs[0].graph is not g and node.output[0] not in g.outputs:
             node.type = given.type
             node.attr.update(copy.deepcopy(given.attr))
             g.replace_inputs(node, [])

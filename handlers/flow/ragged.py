@@ -26,14 +26,10 @@ def as_plain_rows(main: Any) -> None:
 def _read(unpack: Any, read: Any) -> None:
     g, made = unpack.graph, maker(read.graph, read.input[0])
     packed = maker(made.graph, made.input[0]) if made.type == FROM_TENSOR else made
-    if packed.type == _PACK and (packed.get_attr_value("RAGGED_RANK"), packed.get_attr_value("batched_input")) == (
-        1,
-        1,
-    ):
+    if packed.type == _PACK and packed.get_attr_value("RAGGED_RANK") == 1 and packed.get_attr_value("batched_input"):
         (splits, values), code = packed.input, g.get_dtype(packed.input[0])
-        places = (
-            add(g, "Add", [read.input[1], add_constant(g, [x], np.int32)], TensorProto.INT32, [1]) for x in (0, 1)
-        )
+        steps = (add_constant(g, [step], np.int32) for step in (0, 1))
+        places = (add(g, "Add", [read.input[1], step], TensorProto.INT32, [1]) for step in steps)
         ends = [add(g, "Gather", [splits, place], code, [1]) for place in places]
         forward(g, unpack, add(g, "Slice", [values, *ends], *results_of(unpack)[unpack.output[0]]))
 

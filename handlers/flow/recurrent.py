@@ -25,10 +25,8 @@ def _gate(name: str) -> Any:
 def _cell(recurrent_part: Any) -> Any:
     """z * h + (1 - z) * activation(x @ W + recurrent_part)"""
     candidate = Op("Tanh|Relu", "activation", [Op(_SUM, inputs=[Op("*", "x_h"), recurrent_part])])
-    kept, rest = (
-        Op("Mul", inputs=[_gate("z"), Op("*", "state")]),
-        Op("Sub", inputs=[Op("*", "one"), Op("*", "z_again")]),
-    )
+    kept = Op("Mul", inputs=[_gate("z"), Op("*", "state")])
+    rest = Op("Sub", inputs=[Op("*", "one"), Op("*", "z_again")])
     return Op(_SUM, inputs=[kept, Op("Mul", inputs=[rest, candidate])])
 
 
@@ -81,12 +79,8 @@ def _fuse(loop: Loop, state: Any, match: Any, resets_after: int) -> None:
     kernel, recurrent = (np.concatenate(side, 1) for side in (matrices[:3], matrices[3:]))
     weights = kernel[:-1].T, recurrent[:-1].T, np.concatenate([kernel[-1], recurrent[-1]])
     builder, (steps, batch, _) = GraphBuilder(g), g.get_shape(x)
-    inputs = [
-        x,
-        *(add_constant(g, w[None]) for w in weights),
-        "",
-        builder.make_unsqueeze({"data": state.first, "axes": [0]}),
-    ]
+    first = builder.make_unsqueeze({"data": state.first, "axes": [0]})
+    inputs = [x, *(add_constant(g, w[None]) for w in weights), "", first]
     activations = ["Sigmoid", match.get_op("activation").type]
     attributes = {"hidden_size": units, "linear_before_reset": resets_after, "activations": activations}
     described = {"shapes": [[steps, 1, batch, units], [1, batch, units]], "dtypes": [TensorProto.FLOAT] * 2}
@@ -102,18 +96,14 @@ def _stands_alone(loop: Loop, result: str) -> bool:
     """Whether nothing else that the Loop computes reads the cell's state, as a cell that is stacked on it does."""
     body = loop.body
     read = body.extract_sub_graph_nodes([name for name in body.outputs if origin(body, name) != result])
-    return all(
-        body.get_node_by_output(x.current) not in read for x in loop.variables if origin(body, x.following) == result
-    )
+    states = (x.current for x in loop.variables if origin(body, x.following) == result)
+    return all(body.get_node_by_output(state) not in read for state in states)
 
 
 def _sequence(loop: Loop, read: Any) -> str:
     """The tensor whose rows this node reads, if it reads all of them in order and the Loop then ends."""
-    if (
-        read.type != READ
-        or (listed := maker(loop.body, read.input[0])).type != FROM_TENSOR
-        or listed.graph is loop.body
-    ):
+    listed = maker(loop.body, read.input[0]) if read.type == READ else None
+    if listed is None or listed.type != FROM_TENSOR or listed.graph is loop.body:
         return ""
     limits, x = list(counting.tests(loop).values()), listed.input[0]
     is_in_order = origin(loop.body, read.input[1]) in [counter.current for counter in counting.counters(loop)]
@@ -141,9 +131,8 @@ def _affine(g: Any, name: str) -> _Affine | None:
     if not (inner := _affine(g, node.input[node.type == "Split"])):
         return None
     if node.type in ("Split", "StridedSlice"):
-        keeps_rows = (
-            constant(node, 0) in (1, -1) if node.type == "Split" else (_slices(node) or [0])[0] == slice(None, None, 1)
-        )
+        is_split = node.type == "Split"
+        keeps_rows = constant(node, 0) in (1, -1) if is_split else _slices(node)[:1] == (slice(None, None, 1),)
         return inner._replace(matrix=_part(node, origin(g, name), inner.matrix)) if keeps_rows else None
     if np.shape(bias := _weights(g, node.input[1])) != inner.matrix.shape[1:]:
         return None
@@ -154,10 +143,8 @@ def _weights(g: Any, name: str) -> Any:
     """A constant or a part of one, or None."""
     if (node := maker(g, name)).is_const():
         return node.get_tensor_value(as_list=False)
-    if (
-        node.type not in ("Split", "StridedSlice", "Squeeze")
-        or (whole := _weights(g, node.input[node.type == "Split"])) is None
-    ):
+    is_part = node.type in ("Split", "StridedSlice", "Squeeze")
+    if not is_part or (whole := _weights(g, node.input[node.type == "Split"])) is None:
         return None
     return whole.reshape(node.output_shapes[0]) if node.type == "Squeeze" else _part(node, origin(g, name), whole)
 

@@ -67,10 +67,8 @@ def spare_outputs(stock: Callable[..., bool], optimizer: Any, reshape: Any, grap
 @guard("Mean")
 def _would_pool_doubles(g: Any, reduction: Any) -> bool:
     """It makes a pool of a mean or a maximum over the last axes, and ONNX Runtime pools no float64."""
-    return (
-        bool(g.get_dtype(reduction.output[0]) == TensorProto.DOUBLE)
-        and len(reduction.get_attr_value("axes", ())) == (g.get_rank(reduction.input[0]) or 0) - 2
-    )
+    is_pooling = len(reduction.get_attr_value("axes", ())) == (g.get_rank(reduction.input[0]) or 0) - 2
+    return is_pooling and bool(g.get_dtype(reduction.output[0]) == TensorProto.DOUBLE)
 
 
 def spare_doubles(stock: Callable[..., bool], optimizer: Any, reduction: Any, g: Any) -> bool:

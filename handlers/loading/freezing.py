@@ -28,9 +28,7 @@ _KEEP_AS_CALL = ("_XlaMustCompile", "_noinline")  # Keras 2 sets these on a grou
 
 def from_function(stock: Any, func: Any, input_names: list[str], output_names: list[str], *_: Any, **__: Any) -> Any:
     captured = dict(zip((x.op.name for x in reversed(func.inputs)), reversed(func.captured_inputs)))
-    input_names[:] = [
-        x for x in input_names if x.partition(":")[0] not in captured
-    ]  # the caller goes on with this list
+    input_names[:] = [x for x in input_names if x.partition(":")[0] not in captured]  # the caller keeps this list
     graph_def = _inlined(weights.held_aside(func.graph.as_graph_def()), [x.name for x in (*func.inputs, *func.outputs)])
     main = Scope.of(graph_def)
     _freeze(graph_def, main, output_names, variables.of_function(main, func, captured))

@@ -16,11 +16,8 @@ _ROLES = ("body", "cond", "then_branch", "else_branch", "f")
 
 def names_of_functions(stock: Callable[..., Any], op: Any, name: str) -> Any:
     """tf2onnx fails on an attribute that lists functions."""
-    return (
-        [function.name for function in stock(op, name)]
-        if (op.type in CASES and name == "branches")
-        else stock(op, name)
-    )
+    value = stock(op, name)
+    return [function.name for function in value] if op.type in CASES and name == "branches" else value
 
 
 def called_by(g: Any, library: Callable[[str], Any], read: Callable[[Any], Any]) -> Iterator[Any]:

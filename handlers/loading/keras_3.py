@@ -69,9 +69,7 @@ def _traced(model: Any, given: Any) -> tuple[Any, list[str]]:
     """A function with a flat list of results, and their names if they have any."""
     names: list[str] = []
     parameters = inspect.signature(model.call).parameters.values()
-    needed = sum(
-        x.default is x.empty and x.name != "training" and x.kind is x.POSITIONAL_OR_KEYWORD for x in parameters
-    )
+    needed = sum(x.default is x.empty and x.kind is x.POSITIONAL_OR_KEYWORD for x in parameters if x.name != "training")
 
     def predict(*args: Any) -> list[Any]:
         arguments = args if len(args) == 1 or needed > 1 else [list(args)]

@@ -1,4 +1,4 @@
-"""Names the results of a function by their keys, in any nesting."""
+"""The names of a model's inputs and outputs. Results are named by their keys, in any nesting."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Callable
 
 import tensorflow as tf
+
+from ..._about import Error
 
 
 def of_tensors(stock: Callable[..., Any], function: Any, inputs: list[str], outputs: list[str]) -> dict[str, str]:
@@ -32,11 +34,9 @@ def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def has_keys(value: Any) -> bool:
-    return (
-        isinstance(value, Mapping)
-        or hasattr(value, "_fields")
-        or (isinstance(value, (list, tuple)) and any(map(has_keys, value)))
-    )
+    if isinstance(value, Mapping) or hasattr(value, "_fields"):
+        return True
+    return isinstance(value, (list, tuple)) and any(map(has_keys, value))
 
 
 def unique(names: list[str], taken: list[str]) -> list[str]:
@@ -45,3 +45,14 @@ def unique(names: list[str], taken: list[str]) -> list[str]:
         choices = (name, *(f"{name}_{number + 1}" for number in range(len(found))))
         found.append(next(choice for choice in choices if choice not in found))
     return found[len(taken) :]
+
+
+def tensors_in(option: str, options: dict[str, Any], main: Any) -> list[str]:
+    """Those that an option lists. tf2onnx would ignore a name that it does not know, or one without its `:0`."""
+    renamed = options["tensors_to_rename"] or {}
+    known = {*renamed.values(), *(output for node in main.get_nodes() for output in node.output)}
+    for name in options[option]:
+        if known.isdisjoint((name, f"{name}:0")):
+            ends = main.input_names if option.startswith("in") else main.outputs
+            raise Error(f"{option} names {name!r}, and the model has only {[renamed.get(x, x) for x in ends]}")
+    return [name if name in known else f"{name}:0" for name in options[option]]

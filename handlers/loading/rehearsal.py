@@ -138,9 +138,8 @@ class Rehearsal:
             if not same(old, new) and _is_optional(scope):
                 self._optional.add(name)
             is_restless = name in self._optional and self._changes[name] > 1
-            is_gated = not same(old, new) and getattr(scope.nodes.get(node_of(node.input[0])), "op", "").endswith(
-                _GATES
-            )
+            handle = scope.nodes.get(node_of(node.input[0]))
+            is_gated = not same(old, new) and handle is not None and handle.op.endswith(_GATES)
             self._state[name] = Unknown.CHANGING if (is_restless or is_gated) and new is not Unknown.FED else new
             self._last_write[name] = self._writes
 

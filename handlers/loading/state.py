@@ -40,9 +40,8 @@ def settle(main: Scope, outputs: list[str], constants: dict[str, Constant]) -> I
     rehearsal = Rehearsal(main, {name: constant.array for name, constant in constants.items()} if writes else None)
     seeds.draw_afresh(main, rehearsal)
     needed = _needed([(main, name) for name in outputs if writes])
-    seeding = _needed(
-        [(scope, x) for scope, node in main.walk() if writes and SEEDED.search(node.op) for x in node.input]
-    )
+    draws = [(scope, node) for scope, node in main.walk() if writes and SEEDED.search(node.op)]
+    seeding = _needed([(scope, name) for scope, node in draws for name in node.input])
     for state, reads in rehearsal.reads.items():
         seen = [values for read, values in reads.items() if read in needed]
         own = [write for write in writes if seen and state in rehearsal.written_by(*write)]
@@ -90,19 +89,18 @@ def _sources(scope: Scope, tensor: str) -> Iterator[tuple[Scope, str]]:
         yield from _results(Source(scope, node), position_of(tensor))
         operands = [node.input[position_of(tensor)]] if node.op in LOOPS else node.input[: node.op in BRANCHES]
         yield from ((scope, name) for name in operands)
-    elif (
-        node.op.startswith("FusedBatchNorm")
-        and node.attr["is_training"].b
-        and tensor.partition(":")[2] in ("", "0", "y:0")
-    ):
+    elif _is_training_norm(node) and tensor.partition(":")[2] in ("", "0", "y:0"):
         yield from ((scope, name) for name in node.input[:3])  # the moving averages reach only its other results
     else:
-        yield from (
-            (scope, name) for name in ([node.input[position_of(tensor)]] if node.op == "IdentityN" else node.input)
-        )
+        operands = [node.input[position_of(tensor)]] if node.op == "IdentityN" else node.input
+        yield from ((scope, name) for name in operands)
 
 
 def _results(call: Source, position: int) -> Iterator[tuple[Scope, str]]:
     """What gives a call's result, and for a loop also its condition."""
     inner = call.scope.called[call.node.name]
     return ((x, x.results[0 if call.node.op in LOOPS and x is inner[1] else position]) for x in inner)
+
+
+def _is_training_norm(node: Any) -> bool:
+    return bool(node.op.startswith("FusedBatchNorm") and node.attr["is_training"].b)

@@ -30,13 +30,9 @@ def read(
             tf.import_graph_def(graph_def, name="")
     except (ValueError, tf.errors.OpError) as error:
         raise Error(f"TensorFlow cannot read the graph of {model_path}: {summary(error)}") from None
-    ends = (
-        input_names or [name for name in inputs if name.partition(":")[0] not in (use_default or ())],
-        output_names or outputs,
-    )
-    main, called = sys.modules["tf2onnx.tfonnx"].graphs_from_tf(
-        graph, *ends, shape_override, None, ignore_default, use_default
-    )
+    fed = input_names or [name for name in inputs if name.partition(":")[0] not in (use_default or ())]
+    read_graph = sys.modules["tf2onnx.tfonnx"].graphs_from_tf
+    main, called = read_graph(graph, fed, output_names or outputs, shape_override, None, ignore_default, use_default)
     for node in (x for x in nodes_of([main, *called], "SelectV2") if x.attr.pop(tfjs.PRELU, None)):
         node.type = "Prelu"
         node.graph.replace_inputs(node, list(node.inputs[2].input))

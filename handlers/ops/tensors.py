@@ -96,9 +96,8 @@ def _also_of_nothing(ctx: Any, node: Any, convert: Convert) -> None:
     for remainder in (step for step in added_by(ctx, convert) if step.type == "Mod"):
         length = remainder.input[1]
         is_empty = ctx.make_node("Equal", [length, add_constant(ctx, 0)]).output[0]
-        ctx.replace_input(
-            remainder, length, ctx.make_node("Where", [is_empty, add_constant(ctx, 1), length]).output[0], 1
-        )
+        (divisor,) = ctx.make_node("Where", [is_empty, add_constant(ctx, 1), length]).output
+        ctx.replace_input(remainder, length, divisor, 1)
 
 
 def _has_fed_channels(ctx: Any, node: Any) -> bool:
@@ -145,11 +144,8 @@ def _takes_all_axes(ctx: Any, node: Any) -> bool:
     while steps[-1].type in ("Cast", "Size"):
         steps.append(maker(ctx, steps[-1].input[0]))
     is_rank = [step.type for step in steps[-2:]] == ["Size", "Shape"]
-    return (
-        is_rank
-        and origin(ctx, steps[-1].input[0]) == origin(ctx, node.input[0])
-        and not node.get_attr_value("keep_dims")
-    )
+    is_own_rank = is_rank and origin(ctx, steps[-1].input[0]) == origin(ctx, node.input[0])
+    return is_own_rank and not node.get_attr_value("keep_dims")
 
 
 @fix("Sum", "Mean", "Max", "Min", "Prod", "All", "Any", when=_takes_all_axes)

@@ -70,9 +70,8 @@ def _without_the_rest(ctx: Any, node: Any, convert: Convert) -> None:
 
 def _is_dilated_and_open(ctx: Any, node: Any) -> bool:
     is_dilated = max(node.get_attr_value("dilations") or [1]) > 1 == max(node.get_attr_value("strides"))
-    return (
-        is_dilated and node.get_attr_value("padding") == b"SAME" and -1 in (ctx.get_shape(node.input[0]) or [0, -1])[1:]
-    )
+    has_open_sides = -1 in (ctx.get_shape(node.input[0]) or [0, -1])[1:]
+    return is_dilated and node.get_attr_value("padding") == b"SAME" and has_open_sides
 
 
 @fix(*_WINDOWED[:3], when=_is_dilated_and_open)

@@ -44,9 +44,8 @@ def set_apart(draws: list[Any]) -> None:
         elif node.type.startswith("RandomNormal"):  # by Box and Muller's method
             radius, turn = (_uniform(node, node.input, next(numbers)) for _ in range(2))
             radius = _step(g, "Sqrt", _step(g, "Mul", _step(g, "Log", _step(g, "Sub", 1, radius)), -2))
-            result = _scaled(
-                g, _step(g, "Mul", radius, _step(g, "Sin", _step(g, "Mul", turn, math.tau))), node, "mean", "scale"
-            )
+            normal = _step(g, "Mul", radius, _step(g, "Sin", _step(g, "Mul", turn, math.tau)))
+            result = _scaled(g, normal, node, "mean", "scale")
         elif admits("Multinomial", g, node, USUAL_LEAST_OPSET):
             result = add(g, "Cast", [_chosen(node, next(numbers))], code, node.output_shapes[0], to=code)
         else:
@@ -55,10 +54,8 @@ def set_apart(draws: list[Any]) -> None:
 
 
 def _uniform(node: Any, like: list[str], number: int) -> str:
-    g, code = (
-        node.graph,
-        TensorProto.FLOAT if node.type == "Multinomial" else node.get_attr_value("dtype", TensorProto.FLOAT),
-    )
+    g = node.graph
+    code = TensorProto.FLOAT if node.type == "Multinomial" else node.get_attr_value("dtype", TensorProto.FLOAT)
     op_type, sizes = ("RandomUniformLike", {}) if like else ("RandomUniform", {"shape": node.get_attr_value("shape")})
     own = {"high": float(_PRIMES[number % len(_PRIMES)])}, {"seed": seed_from(number)}
     a, b = (add(g, op_type, like, code, node.output_shapes[0], dtype=code, **sizes, **x, **{DRAW: number}) for x in own)
@@ -87,14 +84,12 @@ def _chosen(node: Any, number: int) -> str:
     total = _step(g, "Mul", builder.make_reduce_max({"data": sums, "axes": [1], "keepdims": True}), 1 - 2**-23)
     like = g.make_node("Expand", [total, add_constant(g, [node.get_attr_value("sample_size")])]).output
     shares = _step(g, "Mul", _uniform(node, like, number), total)
-    return str(
-        add_mark(g, "ExactUpperBound", node, [sums, shares], node.output_shapes[0], codes=[TensorProto.INT32]).output[0]
-    )
+    chosen = add_mark(g, "ExactUpperBound", node, [sums, shares], node.output_shapes[0], codes=[TensorProto.INT32])
+    return str(chosen.output[0])
 
 
 def _step(g: Any, op_type: str, *operands: str | float) -> str:
     like = next(x for x in operands if isinstance(x, str))
     dtype = helper.tensor_dtype_to_np_dtype(g.get_dtype(like))
-    return add_like(
-        g, op_type, [x if isinstance(x, str) else add_constant(g, np.array(x, dtype)) for x in operands], like
-    )
+    names = [x if isinstance(x, str) else add_constant(g, np.array(x, dtype)) for x in operands]
+    return add_like(g, op_type, names, like)

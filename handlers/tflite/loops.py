@@ -51,9 +51,8 @@ def collect_rows(graphs: list[Any]) -> None:
         g, body = loop.graph, loop.body
         for variable in (x for x in loop.variables if _ROW in maker(body, x.following).attr):
             write = maker(body, variable.following)
-            others = body.extract_sub_graph_nodes(
-                [*write.input[1:], *(x for x in body.outputs if x != variable.following)]
-            )
+            other_results = [name for name in body.outputs if name != variable.following]
+            others = body.extract_sub_graph_nodes([*write.input[1:], *other_results])
             if origin(body, write.input[0]) != variable.current or body.get_node_by_output(variable.current) in others:
                 continue
             places, rows = map(loop.collect, write.input[1:])

@@ -20,9 +20,8 @@ _WEIGHTED = ("Conv2D", "DepthwiseConv2dNative", "MatMul", "BatchMatMul")
 def _after(ctx: Any, node: Any, op_type: str, *operands: str) -> None:
     """Passes the node's result through one more op, which then meets its own handler."""
     (name,) = node.output
-    (result,) = ctx.make_node(
-        op_type, [name, *operands], skip_conversion=False, shapes=node.output_shapes, dtypes=node.output_dtypes
-    ).output
+    alike = {"shapes": node.output_shapes, "dtypes": node.output_dtypes}
+    (result,) = ctx.make_node(op_type, [name, *operands], skip_conversion=False, **alike).output
     ctx.insert_node_on_output(ctx.get_node_by_output(result), name)
 
 

@@ -138,9 +138,8 @@ class _Model:
         elif kind == "GELU":
             self.later_attributes[name] = {"approximate": int(getattr(op.builtinOptions, "approximate", 0))}
         elif kind == "STRIDED_SLICE":
-            is_offset = getattr(
-                op.builtinOptions, "offset", self.root.operatorCodes[op.opcodeIndex].version == _OFFSET_VERSION
-            )
+            version = self.root.operatorCodes[op.opcodeIndex].version
+            is_offset = getattr(op.builtinOptions, "offset", version == _OFFSET_VERSION)
             self.later_attributes[name] = {"offset": int(is_offset)}
         if op.builtinOptionsType not in _names_in(BuiltinOptions.BuiltinOptions):
             op.builtinOptionsType, op.builtinOptions, self._has_changed = 0, None, True
@@ -162,9 +161,8 @@ class _Model:
 
     def _make_known(self, code: Any) -> None:
         """An operator that is newer than tf2onnx's schema becomes a custom one of that name."""
-        if (number := max(code.builtinCode, code.deprecatedBuiltinCode)) not in _names_in(
-            BuiltinOperator.BuiltinOperator
-        ):
+        number = max(code.builtinCode, code.deprecatedBuiltinCode)
+        if number not in _names_in(BuiltinOperator.BuiltinOperator):
             code.customCode = _OP_NAMES.get(number, f"OPERATOR_{number}").encode()
             code.builtinCode = code.deprecatedBuiltinCode = _OPS.CUSTOM
             self._has_changed = True

@@ -66,12 +66,8 @@ def _own(node: Node) -> Iterator[tuple[Value, Boundary]]:
         yield from ((value, Boundary(False, 0)) for value in node.inputs)
         yield from ((node.inputs[0], Boundary(True, number)) for number in _numbers(node.inputs[1]))
     elif node.op_type in _LIMITING:
-        yield from (
-            (x, Boundary(True, number, is_exact=True))
-            for x in node.inputs
-            for y in node.inputs
-            for number in _numbers(y)
-        )
+        numbers = [number for operand in node.inputs for number in _numbers(operand)]
+        yield from ((x, Boundary(True, number, is_exact=True)) for x in node.inputs for number in numbers)
     elif node.op_type == "OneHot":
         yield from ((node.inputs[0], Boundary(True, number)) for number in (0, *_numbers(node.inputs[1])))
     elif node.op_type == "Slice":

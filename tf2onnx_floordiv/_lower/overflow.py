@@ -76,8 +76,7 @@ def _mark(node: Node, told: Reduction, admit: Callable[[Node], bool]) -> None:
 def _with_nan(mean: Node, index: Index) -> list[NodeProto]:
     (result,), code = mean.proto.output, mean.inputs[0].dtype
     mean.proto.output[0] = index.fresh_name(result)
-    mark = helper.make_node(
-        "ExactNanIfEmpty", [mean.proto.output[0], mean.inputs[0].name], [result], index.fresh_name(mean.name)
-    )
+    operands = [mean.proto.output[0], mean.inputs[0].name]
+    mark = helper.make_node("ExactNanIfEmpty", operands, [result], index.fresh_name(mean.name))
     mark.attribute.extend(describing([code] * 2, [code]))
     return [mark]

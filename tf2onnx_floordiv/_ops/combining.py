@@ -98,9 +98,8 @@ def _block_starts(op: Tape, ids: Term, runs: Runs) -> Term:
     longest = reduce(op, "ReduceMax", op("Sub", runs.ends, runs.starts), 0)
     step = op("Where", op("Less", longest, roomy), longest, roomy)
     is_deep = op("Equal", op("Gather", ids, op("Sub", runs.places, step)), ids)
-    return op.cast(
-        places_of(op, op("Or", runs.is_first, op("And", _is_multiple(op, runs.places, step), is_deep))), INT32
-    )
+    is_cut = op("And", _is_multiple(op, runs.places, step), is_deep)
+    return op.cast(places_of(op, op("Or", runs.is_first, is_cut)), INT32)
 
 
 def _is_multiple(op: Tape, x: Term, step: Term) -> Term:

@@ -30,9 +30,8 @@ def erfc(op: Tape, context: NodeContext, x: Term) -> Term:
         return narrowed(op, context, op("Sub", op.constant(1, FLOAT32), op("Erf", widened(op, x))), x.dtype)
     wide, one = op.cast(x, FLOAT64), op.constant(1, FLOAT64)
     tail, negative = _erfc_tail(op, op("Abs", wide)), op.cast(op("Less", wide, op.constant(0, FLOAT64)), FLOAT64)
-    return narrowed(
-        op, context, op("Add", tail, op("Mul", op("Add", negative, negative), op("Sub", one, tail))), x.dtype
-    )
+    mirrored = op("Add", tail, op("Mul", op("Add", negative, negative), op("Sub", one, tail)))
+    return narrowed(op, context, mirrored, x.dtype)
 
 
 @recipe("Sigmoid", types=(FLOAT16, FLOAT32), least_opset=7, attributes=("has_tail",), stock_serves=_has_no_tail)

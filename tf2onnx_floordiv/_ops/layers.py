@@ -41,6 +41,5 @@ def local_response(op: Tape, context: NodeContext, x: Term) -> Term:
     window = {"kernel_shape": [1, 2 * radius + 1], "pads": [0, radius, 0, radius], "count_include_pad": 1}
     factor, bias = (op.constant(number, FLOAT32) for number in (given["alpha"] * (2 * radius + 1), given["bias"]))
     total = op("Add", op("Mul", op("AveragePool", op("Mul", wide, wide), **window), factor), bias)
-    return op.cast(
-        op("Mul", wide, op("Exp", op("Mul", op("Log", total), op.constant(-given["beta"], FLOAT32)))), x.dtype
-    )
+    factor = op("Exp", op("Mul", op("Log", total), op.constant(-given["beta"], FLOAT32)))
+    return op.cast(op("Mul", wide, factor), x.dtype)

@@ -40,9 +40,8 @@ def as_tables(op: Tape, context: NodeContext, rows: Term, *given: Term) -> list[
 def as_lines(op: Tape, context: NodeContext, row: Term, place: Term) -> list[Term]:
     """The tables of one row."""
     following, shape = op("Add", op.cast(place, INT64), sizes(op, [1])), op("Shape", row)
-    return [
-        op.along("Unsqueeze", x, 0) for x in (reshape(op, row, [-1]), concat(op, following, op("Shape", shape), shape))
-    ]
+    lines = reshape(op, row, [-1]), concat(op, following, op("Shape", shape), shape)
+    return [op.along("Unsqueeze", line, 0) for line in lines]
 
 
 @recipe("ListZeros", types=ANY_TYPE, attributes=("told",))
@@ -58,9 +57,8 @@ def parts(op: Tape, context: NodeContext, x: Term, lengths: Term) -> list[Term]:
     counts = op("Mul", lengths, product(op, rest))
     starts = op.along("Unsqueeze", op("Sub", op("CumSum", counts, sizes(op, 0)), counts), 1)
     columns = count_up_to(op, _largest(op, counts))
-    sources = op(
-        "Where", op("Less", columns, op.along("Unsqueeze", counts, 1)), op("Add", starts, columns), sizes(op, -1)
-    )
+    is_within = op("Less", columns, op.along("Unsqueeze", counts, 1))
+    sources = op("Where", is_within, op("Add", starts, columns), sizes(op, -1))
     cells = op("Gather", concat(op, reshape(op, x, [-1]), filled(op, sizes(op, [1]), 0, x.dtype)), sources)
     notes = _notes(op, count_up_to(op, size_of(op, lengths, 0)), op("Shape", x))
     before, after = cut(op, notes, end=_SIZES_AT, axis=1), cut(op, notes, _SIZES_AT + 1, axis=1)
@@ -90,9 +88,8 @@ def settled(op: Tape, context: NodeContext, cells: Term, notes: Term, length: Te
     places = _column(op, notes, 0)
     places = op("Mul", places, op.cast(op("Not", op("Greater", places, length)), INT64))
     nowhere = filled(op, op("Add", length, sizes(op, [1])), -1, INT64)
-    last = cut(
-        op, op("ScatterElements", nowhere, places, count_up_to(op, size_of(op, places, 0))), 1
-    )  # it goes in order
+    lines = count_up_to(op, size_of(op, places, 0))
+    last = cut(op, op("ScatterElements", nowhere, places, lines), 1)  # it goes in order
     return [gather(op, _with_blank_line(op, table), last, 0) for table in (cells, notes)]
 
 

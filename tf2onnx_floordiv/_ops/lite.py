@@ -76,9 +76,8 @@ def detections(op: Tape, context: NodeContext, encoded: Term, scores: Term, anch
     most, classes_each = given["max_detections"], given["max_classes_per_detection"] or 1
     boxes = _decoded(op, op("Gather", encoded, sizes(op, 0)), anchors, [given[f"{side}_scale"] for side in "yxhw"])
     ranked = min(classes_each, given["num_classes"])
-    best, classes = op.outputs(
-        "TopK", [FLOAT32, INT64], cut(op, scores, -given["num_classes"], axis=1), sizes(op, [ranked])
-    )
+    of_classes = cut(op, scores, -given["num_classes"], axis=1)
+    best, classes = op.outputs("TopK", [FLOAT32, INT64], of_classes, sizes(op, [ranked]))
     least = np.nextafter(np.float32(given["nms_score_threshold"]), np.float32(-np.inf))  # TFLite keeps an equal score
     limits = sizes(op, [most]), op.constant([given["nms_iou_threshold"]], FLOAT32), op.constant([least], FLOAT32)
     contest = reshape(op, boxes, [1, -1, 4]), reshape(op, cut(op, best, end=1, axis=1), [1, 1, -1])
@@ -97,10 +96,8 @@ def detections(op: Tape, context: NodeContext, encoded: Term, scores: Term, anch
 
 def _decoded(op: Tape, encoded: Term, anchors: Term, scales: list[float]) -> Term:
     """The corners of boxes whose centres and logarithmic sides are given in units of their anchors' sides."""
-    scaled, anchor_sides = (
-        op("Div", cut(op, encoded, end=4, axis=1), op.constant(scales, FLOAT32)),
-        cut(op, anchors, 2, axis=1),
-    )
+    scaled = op("Div", cut(op, encoded, end=4, axis=1), op.constant(scales, FLOAT32))
+    anchor_sides = cut(op, anchors, 2, axis=1)
     centres = op("Add", op("Mul", cut(op, scaled, end=2, axis=1), anchor_sides), cut(op, anchors, end=2, axis=1))
     halves = op("Mul", op("Mul", op("Exp", cut(op, scaled, 2, axis=1)), anchor_sides), op.constant(0.5, FLOAT32))
     return concat(op, op("Sub", centres, halves), op("Add", centres, halves), axis=1)

@@ -23,10 +23,8 @@ def select_v2(op: Tape, context: NodeContext, condition: Term, if_true: Term, if
     shapes = context.hints.shapes
     is_full_mask = bool(shapes and shapes[0]) and all(shape in (shapes[0], []) for shape in shapes)
     # A mask of attention has long runs, on which Where is the faster.
-    is_attention = any(
-        x.array is not None and x.array.size == 1 and x.dtype.kind == "f" and x.array.item() <= _MASKED
-        for x in (if_true, if_false)
-    )
+    numbers = [x.array.item() for x in (if_true, if_false) if x.array is not None and x.array.size == 1]
+    is_attention = if_true.dtype.kind == "f" and any(number <= _MASKED for number in numbers)
     if is_full_mask and not is_attention and op.opset >= _GATHER_ELEMENTS_OPSET and not _are_finite(if_true, if_false):
         return _gathered(op, context, condition, if_true, if_false)
     return _picked(op, condition, if_true, if_false)

@@ -78,9 +78,8 @@ def show_inputs(inputs: Inputs, hides_values: bool) -> list[str]:
     lines = []
     for name, array in inputs.items():
         values = np.array2string(array.ravel(), 10**6, 4, separator=", ", threshold=_MAX_VALUES_SHOWN)
-        lines.append(
-            f"  {name!r} {briefly(array, True)}" + f" = {values if array.ndim else values[1:-1]}" * (not hides_values)
-        )
+        shown = "" if hides_values else f" = {values if array.ndim else values[1:-1]}"
+        lines.append(f"  {name!r} {briefly(array, True)}{shown}")
     return lines
 
 

@@ -86,9 +86,8 @@ class InputMaker:
         if not (probed := self._probe(itertools.chain(probes, guesses), accepted, is_long_enough)):
             return
         layout, taken, fill = probed
-        plain = [
-            family for family in _ORDINARY_INTEGERS if family != "ids" or not self._hints.sizing
-        ]  # up to 99 rounds
+        # As a loop's count, an id would mean up to 99 rounds.
+        plain = [family for family in _ORDINARY_INTEGERS if family != "ids" or not self._hints.sizing]
         fitting = self._fitting_families(self._tame(taken, fill), accepted, plain)
         floats = itertools.cycle(_ORDINARY_FLOATS)
         for turn, (shapes, family) in enumerate(zip(self._sizes.near(layout, taken), floats)):

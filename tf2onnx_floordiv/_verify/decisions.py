@@ -88,11 +88,8 @@ class Decisions:
         for position, (name, ours, theirs) in enumerate(zip(outputs, outcome.expected, outcome.actual)):
             mismatch = outcome.mismatches.get(position)
             # A step that TensorFlow cannot take over may be matched wrongly, so it needs an output that differs.
-            if (
-                wrong
-                and (after or mismatch)
-                and (changed := _if_nearer(ours, after.get(name, theirs), theirs)) is not None
-            ):
+            is_suspect = wrong and (after or mismatch)
+            if is_suspect and (changed := _if_nearer(ours, after.get(name, theirs), theirs)) is not None:
                 self._blame(outcome, position, changed, _BY_A_STEP, wrong)
             elif is_noise and mismatch and after[name].shape == theirs.shape and ours.dtype == theirs.dtype:
                 agrees = ~mismatches(after[name], theirs, mismatch.tolerance)

@@ -66,12 +66,8 @@ class Excuses:
         if mismatch.cause:
             return
         if self._quantized[position] and mismatch.is_in_values:
-            yield (
-                "quantization",
-                reference.within_own_spread(
-                    self._pair.arrays(outcome.inputs), position, mismatch, self._decided[position]
-                ),
-            )
+            arrays = self._pair.arrays(outcome.inputs)
+            yield "quantization", reference.within_own_spread(arrays, position, mismatch, self._decided[position])
         unstable = unstable_elements(self._pair, position, mismatch)
         if may_locate and unstable[mismatch.wrong].all() and self._origin_is_a_floor(outcome, position):
             return
@@ -86,11 +82,8 @@ class Excuses:
                 yield "overflow", self._tracer.reached_by(located, outcome, position)
         if may_locate and (located := self._tracer.locate(outcome, position)).fault and not located.operation:
             frozen, matching = self._tracer.frozen(), self._tracer.matching
-            operands = [
-                x
-                for x in matching.operands(located.fault.tensor)
-                if x not in matching.given and matching.is_readable(x)
-            ]
+            computed = (x for x in matching.operands(located.fault.tensor) if x not in matching.given)
+            operands = list(filter(matching.is_readable, computed))
             feeds = frozen.feeds(self._pair.arrays(outcome.inputs))
             yield "step", tied_elements(frozen, feeds, operands, frozen.output_spellings[0][position], mismatch)
 

@@ -68,11 +68,8 @@ class Function(Reference):
         except tf.errors.CancelledError:
             raise Unfinished(f"no answer in {seconds:.0f} seconds") from None
         except tf.errors.OpError as error:
-            raise Rejected(
-                f"it failed in {place_of(error) or type(error).__name__}"
-                if self._runtime.limits.is_private
-                else cause_of(error)
-            ) from None
+            place = f"it failed in {place_of(error) or type(error).__name__}"
+            raise Rejected(place if self._runtime.limits.is_private else cause_of(error)) from None
         finally:
             watchdog.cancel()
         return [as_array(t.numpy()) for t in tf.nest.flatten(results, expand_composites=True) if t is not None]

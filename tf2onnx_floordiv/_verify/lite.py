@@ -75,10 +75,8 @@ class Lite(Reference):
             # An element may carry a rounding that no nudge moves, so it gets at least the output's usual range.
             margin = np.maximum(high - low, np.median(high - low)) + step * _STEP_WITH_ROUNDING
             within = np.asarray((low - margin <= mismatch.actual) & (mismatch.actual <= high + margin))
-            if (
-                is_decided
-                and distance(mismatch.expected, mismatch.actual).sum() <= 2 * distance(mismatch.expected, answer).sum()
-            ):
+            exported, own = (distance(mismatch.expected, x).sum() for x in (mismatch.actual, answer))
+            if is_decided and exported <= 2 * own:
                 return np.ones_like(within)
             if within[mismatch.wrong].all():
                 break

@@ -41,15 +41,11 @@ class Noise:
             self._frozen = pair.reference.frozen()
         kinds = {node.op for node in self._frozen.nodes if _is_draw(node.op)} if self._frozen else set()
         self._checks_left = _INPUTS_CHECKED * bool(kinds if self._frozen else self.values)
-        self.is_pinned = (
-            bool(kinds) and kinds <= _PINNED_OPS and draws.can_be_pinned(index) and not _may_never_end(index)
-        )
+        is_pinnable = bool(kinds) and kinds <= _PINNED_OPS
+        self.is_pinned = is_pinnable and draws.can_be_pinned(index) and not _may_never_end(index)
         if self._frozen and self.is_pinned:
-            self.model, pair.path, self._frozen.is_pinned = (
-                draws.pinned(model),
-                pair.runtime.scratch / "pinned.onnx",
-                True,
-            )
+            self._frozen.is_pinned = True
+            self.model, pair.path = draws.pinned(model), pair.runtime.scratch / "pinned.onnx"
             pair.path.write_bytes(self.model.SerializeToString())
         if self.is_pinned or not self._checks_left:
             self.values = set()
@@ -72,14 +68,10 @@ class Noise:
         for run in range(_RUNS):
             expected, actual = pair.expected(dict(inputs)), pair.actual(inputs, path)
             for i in list(alike):
-                if expected[i].shape == actual[i].shape == first[i].shape:
+                if has_one_shape := expected[i].shape == actual[i].shape == first[i].shape:
                     is_alike = ~mismatches(expected[i], first[i], pair.tolerance_of(i, expected[i]))
                     alike[i] = np.where(actual[i] == first[i], alike[i] + is_alike, np.inf)
-                if (
-                    actual[i].shape != first[i].shape
-                    or expected[i].shape != first[i].shape
-                    or not (alike[i] <= min(run, _MOST_ALIKE)).any()
-                ):
+                if not (has_one_shape and (alike[i] <= min(run, _MOST_ALIKE)).any()):
                     del alike[i]
             if not alike:
                 break

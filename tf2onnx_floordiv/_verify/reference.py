@@ -56,9 +56,8 @@ def failure_as_rejection() -> Iterator[None]:
     try:
         yield
     except RuntimeFailure as failure:
-        raise (Unfinished if isinstance(failure, Died) else Rejected)(
-            str(failure).removeprefix("TensorFlow failed: ")
-        ) from None
+        kind = Unfinished if isinstance(failure, Died) else Rejected
+        raise kind(str(failure).removeprefix("TensorFlow failed: ")) from None
 
 
 def import_tensorflow() -> Any:

@@ -49,9 +49,8 @@ def tied_elements(
         floats = {name: x for name, x in frozen.read(operands, feeds).items() if x.dtype.kind == "f"}
         for _ in range(_DRAWS_FOR_A_TIE if floats else 0):
             steps = {x: 1 + random.integers(-2, 3, y.shape) * np.finfo(y.dtype).eps for x, y in floats.items()}
-            moved = frozen.read(
-                [output], {**feeds, **{x: np.asarray(y * steps[x], y.dtype) for x, y in floats.items()}}
-            )
+            nudged = {x: np.asarray(y * steps[x], y.dtype) for x, y in floats.items()}
+            moved = frozen.read([output], {**feeds, **nudged})
             if moved[output].shape == mismatch.actual.shape:
                 agrees = ~mismatches(moved[output], mismatch.actual, mismatch.tolerance)
                 tied = tied | (agrees if mismatch.is_in_values else agrees.all())

@@ -59,9 +59,8 @@ def read(path: str) -> Model:
 
 def weight_files(path: Path) -> list[Path]:
     with suppress(OSError, ValueError, LookupError, TypeError, EOFError):  # `read` will say so
-        return [
-            path.parent / name for group in json.loads(_content(path))["weightsManifest"] for name in group["paths"]
-        ]
+        groups = json.loads(_content(path))["weightsManifest"]
+        return [path.parent / name for group in groups for name in group["paths"]]
     return []
 
 

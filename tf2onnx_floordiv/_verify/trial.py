@@ -107,9 +107,8 @@ def _compare(comparison: Comparison) -> int:
             if failed.is_sure or has_differed:
                 raise
             has_differed = True
-        if not has_differed and agreed >= (
-            _INPUTS if time.monotonic() < started + _SECONDS_FOR_ONE_MORE else _FEWEST_INPUTS
-        ):
+        enough = _INPUTS if time.monotonic() < started + _SECONDS_FOR_ONE_MORE else _FEWEST_INPUTS
+        if not has_differed and agreed >= enough:
             break
     if has_differed:
         raise Unjudged("it differs on one input alone, where rounding may have tipped a step")
