@@ -266,6 +266,7 @@ EXAMPLES = [
     ("Bincount", lambda a, w: tf.raw_ops.Bincount(arr=a, size=3, weights=w), [_IDS, _DATA[:, 0]]),
     ("DenseBincount", lambda a, w: tf.raw_ops.DenseBincount(input=a, size=i32(3), weights=w), [_IDS, _DATA[:, 0]]),
     ("WrappingSum", lambda a: tf.reduce_sum(a, 0), [_IDS]),
+    ("WrappingMean", lambda a: tf.reduce_mean(a, 0), [_IDS]),
     ("WrappingProduct", lambda a: tf.reduce_prod(a, 0), [_IDS]),
     ("WrappingPower", lambda a: a**3, [_IDS]),
     ("NanIfEmpty", lambda x: tf.reduce_mean(x, 0), [_DATA]),

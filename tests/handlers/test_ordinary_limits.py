@@ -100,6 +100,15 @@ TAILS = {
     "log of a softplus": (lambda x: tf.math.log(tf.nn.softplus(x) + 1e-12), [-20, 3]),
     "shares": (lambda x: tf.sigmoid(x) / tf.reduce_sum(tf.sigmoid(x)), [-20, -21]),
     "from a branch": (lambda x: tf.math.log(tf.cond(x[0] < 0, lambda: tf.sigmoid(x), lambda: x)), [-20, -21]),
+    "into a loop": (
+        lambda x: tf.while_loop(lambda y: y[0] > 0, lambda y: [tf.math.log(y)], [tf.sigmoid(x)]),
+        [-20, -21],
+    ),
+    "a ranking": (lambda x: tf.argsort(tf.sigmoid(x)), [-30, -19, -25]),
+    "the best": (lambda x: tf.argmax(tf.sigmoid(x)), [-30, -19, -25]),
+    "a low threshold": (lambda x: tf.cast(tf.sigmoid(x) > 1e-9, tf.int32), [-30, -19]),
+    "per million": (lambda x: tf.sigmoid(x) * 1e6, [-20, -15]),
+    "a bank of filters": (lambda x: tf.math.log(tf.sigmoid(x)[None] @ f32([[1, 0], [0.5, 2]])), [-20, -21]),
 }
 
 
@@ -120,6 +129,11 @@ WRAPPING = {
     "a sum": lambda a: tf.reduce_sum(a * PRIMES * PRIMES),
     "sums by row": lambda a: tf.reduce_sum(a * PRIMES * PRIMES, -1, keepdims=True),
     "a sum of nothing": lambda a: tf.reduce_sum(a[:, :0], 1, keepdims=True),
+    "a sum by einsum": lambda a: tf.einsum("...j,kj->...", a * PRIMES * PRIMES, a),
+    "a sum of rows by einsum": lambda a: tf.einsum("...j->...", a * PRIMES * PRIMES),
+    "a mean": lambda a: tf.reduce_mean(-a * PRIMES * PRIMES),
+    "means by row": lambda a: tf.reduce_mean(a * PRIMES * PRIMES, 1, keepdims=True),
+    "a mean of nothing": lambda a: tf.reduce_mean(a[:, :0], 1),
     "a product": lambda a: tf.reduce_prod(a * PRIMES),
     "products by column": lambda a: tf.reduce_prod(a * PRIMES, 0),
     "a product of nothing": lambda a: tf.reduce_prod(a[:0], 0, keepdims=True),
@@ -134,6 +148,7 @@ WRAPPING = {
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
 @pytest.mark.parametrize("name", WRAPPING)
 def test_integers_wrap_around(name, dtype, is_fixed, opset):
+    opset = max(opset, 12) if "einsum" in name else opset
     a = np.array([[1, 2, 2], [3, 0, 5], [7, 1, 1], [1, 3, 9], [5, 5, 3]], dtype)
     model = export(WRAPPING[name], tf.TensorSpec(a.shape, dtype) if is_fixed else a, opset=opset)
     assert_same(run(model, [a]), in_tensorflow(WRAPPING[name], a))

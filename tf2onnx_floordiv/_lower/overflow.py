@@ -13,11 +13,14 @@ from .bounds import Bounds
 from .marks import describing
 from .precautions import Precautions, Source
 
-_EXACT: dict[int, int] = {
-    TensorProto.INT32: 2**31,
-    TensorProto.INT64: 2**53,
-}  # below this, a result neither wraps nor is rounded
-_MARKS = {"ReduceSum": "ExactWrappingSum", "ReduceProd": "ExactWrappingProduct", "Pow": "ExactWrappingPower"}
+# Below this, a result neither wraps nor is rounded.
+_EXACT: dict[int, int] = {TensorProto.INT32: 2**31, TensorProto.INT64: 2**53}
+_MARKS = {
+    "ReduceSum": "ExactWrappingSum",
+    "ReduceMean": "ExactWrappingMean",
+    "ReduceProd": "ExactWrappingProduct",
+    "Pow": "ExactWrappingPower",
+}
 _MANY_FACTORS = 64  # so many overflow, unless each is -1, 0 or 1
 
 
@@ -30,13 +33,13 @@ class Reduction(NamedTuple):
 
 def mark_overflows(index: Index, told: Mapping[str, Reduction], admit: Callable[[Node], bool]) -> bool:
     """`told` has the nodes that stand for TensorFlow's own ops, by name. Returns whether any has changed."""
-    nodes = [node for node in index.nodes if node.name in told and node.op_type in (*_MARKS, "ReduceMean")]
+    nodes = [node for node in index.nodes if node.name in told and node.op_type in _MARKS]
     if not nodes:
         return False
     bounds = Bounds(index)
     precautions, means = Precautions(index, bounds), dict[Node, list[NodeProto]]()
     for node in nodes:
-        if node.op_type == "ReduceMean":
+        if node.op_type == "ReduceMean" and node.inputs[0].dtype not in _EXACT:
             means |= {node: _with_nan(node, index)} if admit(node) else {}
         elif precautions.source(node.outputs[0]) > Source.SIZES and _may_overflow(node, told[node.name].count, bounds):
             _mark(node, told[node.name], admit)
@@ -51,7 +54,7 @@ def _may_overflow(node: Node, count: int, bounds: Bounds) -> bool:
     if count == 0 and node.op_type != "Pow":  # ONNX Runtime 1.14 reduces nothing to nothing
         return True
     largest, count = max(map(abs, bounds.of(node.inputs[0], code))), count if count >= 0 else MAX_ELEMENTS
-    if node.op_type == "ReduceSum":
+    if node.op_type in ("ReduceSum", "ReduceMean"):
         return largest * count >= _EXACT[code]
     factors = bounds.of(node.inputs[1], code).high if node.op_type == "Pow" else count
     return bool(largest ** min(max(factors, 0), _MANY_FACTORS) >= _EXACT[code])

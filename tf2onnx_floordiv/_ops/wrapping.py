@@ -1,4 +1,4 @@
-"""The recipes of integer sums, products and powers, which ONNX Runtime computes in floats, and of an empty mean.
+"""Integer sums, means, products and powers, which ONNX Runtime computes in floats, and the float mean of nothing.
 
 TensorFlow's ops stay ONNX's own until _lower/overflow.py finds that they need these.
 """
@@ -21,6 +21,14 @@ def total(op: Tape, context: NodeContext, x: Term) -> Term:
         whole = x if context.attributes["count"] > 0 else _with_one_more(op, context, x, axis, 0)
         x = _last(op, context, op("CumSum", whole, sizes(op, axis)), axis)
     return x
+
+
+@_reduction("WrappingMean")
+def mean(op: Tape, context: NodeContext, x: Term) -> Term:
+    """The sum in int64 over the count, rounded toward zero. The mean of nothing is 0."""
+    count = functools.reduce(functools.partial(op, "Mul"), (size_of(op, x, i) for i in context.attributes["axes"]))
+    divisor = op("Add", count, op.cast(op("Equal", count, sizes(op, 0)), INT64))
+    return op.cast(op("Div", total(op, context, op.cast(x, INT64)), divisor), x.dtype)
 
 
 @_reduction("WrappingProduct")
