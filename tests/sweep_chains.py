@@ -244,6 +244,8 @@ def _extended(links, name, x, d):
         if 0 in (shape := _applied(links, tf.constant(x)).shape.as_list()):
             return None
         longer = [*links, (name, shape, d.number(0, 2**30))]
+        # Only tracing rejects a window that is larger than its input. oneDNN gives such a result any shape.
+        tf.function(lambda x: _applied(longer, x), autograph=False).get_concrete_function(tf.constant(x))
         result = _applied(longer, tf.constant(x)).numpy()
     except (tf.errors.OpError, TypeError, ValueError, IndexError):
         return None
