@@ -14,12 +14,8 @@ from ..flow.bodies import add, add_constant
 from ..nodes import constant
 
 _CASE_OPS = ("StringLower", "StringUpper")
-MENDED_OPS = (
-    *_CASE_OPS,
-    "StringSplitV2",
-    "StringToHashBucketFast",
-    "ReduceJoin",
-)  # the last three need onnxruntime-extensions
+_CONTRIB_OPS = ("StringSplitV2", "StringToHashBucketFast", "ReduceJoin")  # they need onnxruntime-extensions
+MENDED_OPS = (*_CASE_OPS, *_CONTRIB_OPS)
 _STRING_CAST_OPSET = 9
 _EMPTY = "\ue000\ue001"
 _WHITESPACE = b" \t\n\v\f\r"

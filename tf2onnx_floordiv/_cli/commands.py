@@ -82,9 +82,8 @@ def _verify(args: argparse.Namespace) -> int:
 
 
 def _verified(args: argparse.Namespace, source: ModelFile, exported: Path, name: str, inputs_flag: str) -> bool:
-    options = _trial_options(args, name, source=files_of(source.kind, source.path)) | {
-        key: getattr(args, key) for key in ("rtol", "atol", "signature_def", "tag")
-    }
+    options = _trial_options(args, name, source=files_of(source.kind, source.path))
+    options |= {key: getattr(args, key) for key in ("rtol", "atol", "signature_def", "tag")}
     import_tensorflow_quietly()
     report = verify(source, exported, **options)
     if report.difference and args.save_failure:
