@@ -34,8 +34,8 @@ def write(model: onnx.ModelProto, storage: Any, path: str | None) -> None:
     """First frees the Graphs. They are cycles, and Python times its collections by the count of objects alone."""
     tf_loader.clear_functions()
     current().functions.clear()
-    weights = (tensor for graph, _ in graphs_in(model.graph) for tensor in graph.initializer)
-    if storage or sum(map(constants.bytes_of, weights)) > _WORTH_COLLECTING:
+    tensors = (tensor for graph, _ in graphs_in(model.graph) for tensor in graph.initializer)
+    if storage or sum(map(constants.bytes_of, tensors)) > _WORTH_COLLECTING:
         gc.collect()
     if path and storage:
         utils.save_onnx_zip(path, model, storage)
@@ -61,4 +61,5 @@ def stamp(model: onnx.ModelProto, verdict: str) -> None:
     model.metadata_props.add(key=NAME, value=VERSION)
     if skipped := current().skipped:
         model.metadata_props.add(key=SKIPPED_KEY, value=",".join(sorted(skipped)))
-    model.metadata_props.add(key=TRIAL_KEY, value=verdict)
+    # The details in brackets may vary with the machine and its load, and the file must not.
+    model.metadata_props.add(key=TRIAL_KEY, value=verdict.partition(" (")[0])

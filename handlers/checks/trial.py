@@ -88,7 +88,7 @@ def verdict(model: onnx.ModelProto, large: dict[str, onnx.TensorProto]) -> str:
         return "not tried: onnxruntime is not installed"
     try:
         count = _run(model, large)
-        return f"tried: it agrees with its source on {count} input{'s' * (count > 1)}"
+        return f"tried: it agrees with its source ({count} input{'s' * (count > 1)})"
     except Failed as failed:
         if choice := _users_choice(failed):
             return f"not judged: it differs from its source, and {choice}"

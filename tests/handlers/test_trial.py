@@ -21,7 +21,7 @@ from tf2onnx_floordiv._trial import child
 from tf2onnx_floordiv.handlers.checks import trial
 
 ROWS, INTEGERS = tf.TensorSpec([None, 3]), tf.TensorSpec([None], tf.int32)
-AGREES = "tried: it agrees with its source on 3 inputs"
+AGREES = "tried: it agrees with its source"
 WEIGHTS = np.random.default_rng(0).normal(size=(3, 2000)).astype(np.float32)
 
 
@@ -71,7 +71,7 @@ def as_large_model(path):
 @pytest.mark.parametrize("route", [by_function, by_keras, by_graph_def, by_stages, by_tflite, as_large_model])
 def test_on_each_route_a_right_model_passes_and_a_wrong_one_is_not_written(route, tmp_path, caplog):
     route(tmp_path / "right")
-    assert caplog.messages.count(f"tf2onnx_floordiv: replaced 0 operations; {AGREES}") == 1
+    assert caplog.messages.count(f"tf2onnx_floordiv: replaced 0 operations; {AGREES} (3 inputs)") == 1
     with planted("Tanh", "another op"), pytest.raises(Error, match=r"(?s)values differ.*TF2ONNX_FLOORDIV_TRIAL=0"):
         route(tmp_path / "wrong")
     assert not (tmp_path / "wrong").exists()

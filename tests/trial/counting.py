@@ -6,7 +6,6 @@ An export that the trial refuses is listed and let through, so that the script's
 """
 
 import atexit
-import re
 import runpy
 import sys
 from collections import Counter
@@ -37,7 +36,7 @@ def count():
         if said.startswith("not"):
             ops = sorted({node.op_type for node in model.graph.node})
             print(said, *map(printable_value_info, model.graph.input), *ops[:12], file=sys.__stdout__, flush=True)
-        counts[re.sub(r"\d+ inputs?$", "inputs", said)[:200]] += 1
+        counts[said.partition(" (")[0]] += 1
         return said
 
     trial.verdict = counted
