@@ -11,6 +11,7 @@ from child import run
 from files import converted, edited, interpreted, of_custom_op, operators_in
 from flatbuffers import flexbuffers
 from onnx import TensorProto
+from planting import verdict_of
 from tensorflow.lite.python import schema_py_generated as schema
 
 from tf2onnx_floordiv import Error, verify
@@ -204,6 +205,19 @@ def test_state_and_custom_ops_are_refused(tmp_path):
 
     with pytest.raises(Error, match="keeps state"):
         tf2onnx.convert.from_tflite(edited(path, as_state))
+
+
+def test_a_file_that_tflite_cannot_run_is_tried_alone(tmp_path, monkeypatch):
+    monkeypatch.delenv("TF2ONNX_FLOORDIV_TRIAL")
+    path = of_custom_op("Mine", b"", [COUNTS], [], [(4,)], tmp_path / "m.tflite")
+
+    def as_tanh(ctx, node, name, args):
+        node.type = "Tanh"
+
+    model, _ = tf2onnx.convert.from_tflite(path, custom_op_handlers={"TFL_Mine": (as_tanh, [])})
+    assert verdict_of(model) == "not judged: the file runs, but its source cannot be run beside it"
+    with pytest.raises(Error, match="lacks an operator"):
+        verify(path, model)
 
 
 @pytest.mark.parametrize(("size", "cause"), [(3, "is not a TFLite model"), (90, "cut short")])

@@ -15,10 +15,11 @@ from .._trial.difference import Mismatch, magnitude
 from .._trial.runtime import Runtime
 from .._trial.search import Rejected
 from .._trial.signature import Array, Spec
-from .reference import TENSORFLOW, NoOrigin, Reference, failure_as_rejection
+from .reference import TENSORFLOW, LacksAnOp, NoOrigin, Reference, failure_as_rejection
 from .stability import distance
 
 _PLAIN_KERNELS, _DEFAULT_KERNELS = "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "AUTO"  # the second has XNNPACK
+_LACKS_AN_OP = ("Select TensorFlow op", "unresolved custom op")
 _DRAWS = 32
 _NUDGED_SHARE = 1 / 8  # of an input's elements: enough to make the roundings inside fall anew
 _FLOAT_NUDGE = 1 / 32  # of an input's largest value, where only the weights are quantized
@@ -51,8 +52,13 @@ class Lite(Reference):
         self.output_spellings = [[details["name"] for details in self._outputs]]
 
     def run(self, arrays: Sequence[Array], seconds: float | None, kernels: str = _PLAIN_KERNELS) -> list[Array]:
-        with failure_as_rejection():
-            results = self._child.ask("interpret", self._path, list(arrays), kernels, seconds=seconds or math.inf)
+        try:
+            with failure_as_rejection():
+                results = self._child.ask("interpret", self._path, list(arrays), kernels, seconds=seconds or math.inf)
+        except Rejected as reason:
+            if any(words in str(reason) for words in _LACKS_AN_OP):
+                raise LacksAnOp(f"TFLite's interpreter lacks an operator of this model: {reason}") from None
+            raise
         return [results[i] for i in self._positions]
 
     def frozen(self) -> NoReturn:

@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 TENSORFLOW = f"{__package__}.in_tensorflow"
 
 
+class LacksAnOp(Error):
+    """The source cannot be run on any input."""
+
+
 class NoOrigin(Exception):
     """Why no operation can be named."""
 

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Callable, NamedTuple
+from typing import Callable, NamedTuple, NoReturn
 
 import numpy as np
 import onnx
@@ -27,7 +27,7 @@ from .._trial.values import Hints
 from .comparison import Comparison
 from .judge import Failing
 from .pair import Outcome, Pair
-from .reference import NoOrigin, Reference
+from .reference import LacksAnOp, NoOrigin, Reference
 
 _INPUTS, _FEWEST_INPUTS = 3, 2
 _RANKS = (2, 1, 3, 4, 0)  # for an input that declares none
@@ -75,11 +75,18 @@ def run_trial(export: Export, runtime: Runtime, open_source: Callable[[], Refere
     try:
         pair = Pair(open_source(), export.model.graph, export.path, runtime, channels_first=export.channels_first)
     except (Error, Rejected, RuntimeFailure) as reason:
-        outcome = "runs" if _runs_alone(export, index, runtime) else "loads"
-        raise Unjudged(f"the file {outcome}, but its source cannot be run beside it ({reason})") from None
+        _try_alone(export, index, runtime, reason)
     pair.pace = Pace((runtime.limits.deadline - time.monotonic()) / 2)
     _loosen(pair)
-    return _compare(Comparison(pair, export.model, index, set(pair.feed_names)))
+    try:
+        return _compare(Comparison(pair, export.model, index, set(pair.feed_names)))
+    except LacksAnOp as reason:
+        _try_alone(export, index, runtime, reason)
+
+
+def _try_alone(export: Export, index: Index, runtime: Runtime, reason: Exception) -> NoReturn:
+    outcome = "runs" if _runs_alone(export, index, runtime) else "loads"
+    raise Unjudged(f"the file {outcome}, but its source cannot be run beside it ({reason})") from None
 
 
 def _loosen(pair: Pair) -> None:
