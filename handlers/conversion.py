@@ -63,6 +63,7 @@ class Conversion:
     renamed: dict[str, str] = field(default_factory=dict)  # the names that a reader has given to its inputs and outputs
     handled: set[str] = field(default_factory=set)  # the ops that have met a handler
     waived: set[str] = field(default_factory=set)  # those that may be wrong, as the user has chosen or been told
+    trusting: set[str] = field(default_factory=set)  # those that take an input's indices or sizes unchecked
     has_users_edits: bool = False  # by a rewriter or an optimizer of their own, or between two stages
     outline: int | None = None  # of the Graph, as the last stage left it
 

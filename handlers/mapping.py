@@ -7,6 +7,7 @@ import re
 from typing import Any, Callable
 
 from .._about import summary
+from .checks import trial
 from .checks.faults import Fault
 from .conversion import current
 from .corrections import FIXES, Fix, admits
@@ -35,6 +36,7 @@ def _watch(op: str, handler: Callable[..., None], ctx: Any, node: Any, **kwargs:
     """Notes what a handler raises, since tf2onnx's Python API swallows that."""
     conversion, lacks_a_rank = current(), None in map(ctx.get_shape, node.input)
     conversion.handled.add(op)
+    trial.note_trust(op, ctx, node)
     try:
         handler(ctx, node, **kwargs | {"initialized_tables": conversion.tables})
     except Exception as error:

@@ -46,7 +46,7 @@ from .passes import (
 )
 from .tflite import loops as lite_loops
 
-BEFORE_REWRITERS = (quantizing.clip, quantizing.note_halves)
+BEFORE_REWRITERS = (quantizing.clip, quantizing.note_halves, quantizing.note_open_ranges)
 BEFORE_HANDLERS = (
     lite_loops.as_while,
     nesting.nest,
@@ -57,7 +57,7 @@ BEFORE_HANDLERS = (
     arrays.lower,
     counting.leave_to_runtime,
     nesting.show_constants,
-    quantizing.round_halves_up,
+    quantizing.mend_noted,
     sign_bits.mark,
     tails.mark,
     reductions.note,
@@ -97,8 +97,8 @@ def export(
 def read(stock: Callable[..., Any], tf_graph: Any, *args: Any, **kwargs: Any) -> Any:
     """1. Reads TensorFlow's graph as tf2onnx's Graphs: the main one, and one for each loop body and branch."""
     tf_graph = reading.with_lookup_shapes(tf_graph if current().entry_point else weights.without_weights(tf_graph))
-    trial.keep_graph(tf_graph)
     options = inspect.signature(stock).bind(tf_graph, *args, **kwargs).arguments
+    trial.keep_graph(tf_graph, options.get("const_node_values") or {})
     library = functools.cache(lambda: {x.signature.name: x for x in tf_graph.as_graph_def().library.function})
 
     def read_one(source: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import tempfile
 import time
@@ -14,6 +15,7 @@ from typing import Any
 import onnx
 
 from ..._about import Error, Refusal, summary
+from ..._graph.index import INTEGER_DTYPES
 from ..._switch import TRIAL
 from ..._trial import progress
 from ..._trial.child import Limits, OutOfTime, scratch_prefix, start_early
@@ -29,6 +31,9 @@ from ..loading import weights
 _SECONDS, _BYTES_FOR_ONE_MORE_SECOND = 30, 2**24
 _BYTES = 2**31  # by which one run may grow, beyond the weights
 _SECONDS_BETWEEN_LINES = 10
+# These do not check their integers. On inconsistent ones, TensorFlow and TFLite give garbage.
+_TRUSTING = re.compile("Sparse(?!Softmax|Segment)|Ragged|Bincount|BackpropInput|ToBatch|BatchToSpace")
+_KEEPING = ("Identity", "Cast", "Reshape", "Squeeze", "Unsqueeze")
 _REFUSED = "the export is refused, since a run in ONNX Runtime shows that it would not give TensorFlow's answers:"
 
 
@@ -50,7 +55,7 @@ def prepare() -> None:
         start_early(ONNX_RUNTIME)
 
 
-def keep_graph(tf_graph: Any) -> None:
+def keep_graph(tf_graph: Any, contents: dict[str, bytes]) -> None:
     """Moves the weights to disk, so that the source costs no memory while it waits."""
     if not (current().is_tried and find_spec("onnxruntime")):
         return
@@ -59,7 +64,7 @@ def keep_graph(tf_graph: Any) -> None:
     try:
         folder = Path(tempfile.mkdtemp(prefix=scratch_prefix()))
         weakref.finalize(source, shutil.rmtree, folder, ignore_errors=True)
-        source.graph_def = weights.in_files(tf_graph.as_graph_def(), folder)
+        source.graph_def = weights.in_files(weights.filled(tf_graph.as_graph_def(), contents), folder)
     except OSError as error:
         source.trouble = f"there is no room for it: {error.strerror}"
 
@@ -80,6 +85,15 @@ def keep_names(main: Any, options: dict[str, Any]) -> None:
         source.tflite_path, source.trouble = None, "--dequantize changes its numbers"
 
 
+def note_trust(op: str, ctx: Any, node: Any) -> None:
+    """Notes an op that takes indices or sizes on trust from an input of the model."""
+    for operand in node.inputs if _TRUSTING.search(op) else ():
+        while operand and operand.type in _KEEPING:
+            operand = operand.inputs[0]
+        if operand and operand.is_graph_input() and ctx.get_dtype(operand.output[0]) in INTEGER_DTYPES:
+            current().trusting.add(op)
+
+
 def verdict(model: onnx.ModelProto, large: dict[str, onnx.TensorProto]) -> str:
     """What to say of a model whose `large` constants are still aside. Raises Refusal if it is certainly wrong."""
     if not current().is_tried:
@@ -92,6 +106,8 @@ def verdict(model: onnx.ModelProto, large: dict[str, onnx.TensorProto]) -> str:
     except Failed as failed:
         if choice := _users_choice(failed):
             return f"not judged: it differs from its source, and {choice}"
+        if failed.has_run and (ops := _at_fault(current().trusting, failed)):
+            return f"not judged: it differs from its source, on made-up indices or sizes that may not suit {ops}"
         lines = (f"  {line}" for line in str(failed).splitlines())
         raise Refusal("\n".join([_REFUSED, *lines, f"To write the file all the same, set {TRIAL}=0"])) from None
     except OutOfTime:
@@ -129,15 +145,18 @@ def _reference(source: Source, exported: onnx.GraphProto, runtime: Runtime) -> R
     return reference
 
 
-def _users_choice(failed: Failed) -> str | None:
-    """Why the difference may be what the user asked for. One that begins at another op is not."""
-    conversion, origin = current(), failed.origin
+def _users_choice(failed: Failed) -> str:
+    """Why the difference may be what the user asked for."""
+    conversion = current()
     if conversion.has_users_edits:
         return "the script has changed the graph"
     own = {op for op, module in conversion.users_ops.items() if not module.startswith("tf2onnx.custom_opsets")}
     present = conversion.handled.union(conversion.tf_ops.values())
-    chosen = conversion.waived | (present & (own | conversion.skipped))
-    is_elsewhere = origin and origin.exact and origin.op not in chosen and "Placeholder" not in chosen
-    if not chosen or is_elsewhere:
-        return None
-    return f"the conversion of {', '.join(sorted(chosen))} was the user's choice"
+    chosen = _at_fault(conversion.waived | (present & (own | conversion.skipped)), failed)
+    return chosen and f"the conversion of {chosen} was the user's choice"
+
+
+def _at_fault(ops: set[str], failed: Failed) -> str:
+    """These ops as a text, unless the difference is known to begin at another."""
+    is_elsewhere = failed.origin and failed.origin.exact and ops.isdisjoint((failed.origin.op, "Placeholder"))
+    return "" if is_elsewhere else ", ".join(sorted(ops))

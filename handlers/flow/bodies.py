@@ -29,7 +29,7 @@ def add_input(g: Any, code: int, shape: Any) -> str:
 
 
 def length_of(g: Any, name: str) -> str:
-    shape = add(g, "Shape", [name], TensorProto.INT64, [-1])
+    shape = add(g, "Shape", [name], TensorProto.INT64, [g.get_rank(name) or -1])
     return add(g, "Gather", [shape, add_constant(g, 0)], TensorProto.INT64, [])
 
 

@@ -75,6 +75,16 @@ def put_back(graph_def: Any, as_empty: bool = False) -> Any:
     return graph_def
 
 
+def filled(graph_def: Any, contents: dict[str, bytes]) -> Any:
+    """Gives back to the constants what tf2onnx's `compress_graph_def` has taken out of them."""
+    for scope, node in [x for x in Scope.each_once(graph_def) if x.node.op == "Const" and x.node.name in contents]:
+        tensor = node.attr["value"].tensor
+        dtype, shape = tf.as_dtype(tensor.dtype), [axis.size for axis in tensor.tensor_shape.dim]
+        array = np.frombuffer(contents[node.name], dtype.as_numpy_dtype).reshape(shape)
+        set_constant(scope, node, Constant(array, dtype))
+    return graph_def
+
+
 def in_files(graph_def: Any, folder: Path) -> Any:
     """Has each weight name a file in this folder, which is what TensorFlow expects of an ImmutableConst."""
     for number, (_, node) in enumerate(_held_in(graph_def)):

@@ -57,10 +57,12 @@ def collect_rows(graphs: list[Any]) -> None:
                 continue
             places, rows = map(loop.collect, write.input[1:])
             # After no round at all, the rows have no shape of their own.
-            shape = add(g, "Shape", [variable.first], TensorProto.INT64, [-1])
-            row = add_like(g, "Slice", [shape, add_constant(g, [1]), add_constant(g, [2**31])], shape)
-            stacked = add(g, "Concat", [add_constant(g, [-1]), row], TensorProto.INT64, [-1], axis=0)
+            rank = g.get_rank(variable.first) or -1
+            shape = add(g, "Shape", [variable.first], TensorProto.INT64, [rank])
+            ends = add_constant(g, [1]), add_constant(g, [2**31])
+            row = add(g, "Slice", [shape, *ends], TensorProto.INT64, [max(rank - 1, -1)])
+            stacked = add(g, "Concat", [add_constant(g, [-1]), row], TensorProto.INT64, [rank], axis=0)
             places = add(g, "Reshape", [places, add_constant(g, [-1, 1])], TensorProto.INT64, [-1, 1])
-            rows = add(g, "Reshape", [rows, stacked], g.get_dtype(rows), None)
-            loop.replace(variable, add_like(g, "ScatterND", [variable.first, places, rows], variable.last))
+            rows = add(g, "Reshape", [rows, stacked], g.get_dtype(rows), [-1] * rank or None)
+            loop.replace(variable, add_like(g, "ScatterND", [variable.first, places, rows], variable.first))
             unused.drop(main)

@@ -40,6 +40,13 @@ EXACT = {
     "the mean of nothing": (lambda x: [tf.reduce_mean(x[x > n], keepdims=True) for n in (99, 9)], ROWS),
     "halves up": (half_up, f32([0.5, 2.5, -1.5, 0.4])),
     "halves up, in their own range": (lambda x: half_up(x, range_given=False), f32([0.5, 2.5, -1.5, 127])),
+    "negative numbers in an open, unsigned range": (
+        lambda x: [
+            tf.quantization.quantize_and_dequantize_v2(x, 0, 0, False, 8, False, mode)
+            for mode in ("HALF_UP", "HALF_TO_EVEN")
+        ],
+        f32([0.5, 2.5, -1.5, -300, 255]),
+    ),
     "the area of one pixel": (
         lambda x: tf.raw_ops.ResizeArea(images=x, size=[2, 2], align_corners=True),
         f32([[[[3]]]]),

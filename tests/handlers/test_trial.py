@@ -1,5 +1,6 @@
 """The trial: each export is run beside its source before it leaves."""
 
+import functools
 import os
 import signal
 import sys
@@ -12,7 +13,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tf2onnx
-from helpers import ORT_VERSION, SAVED, WITH_WORKAROUND, cli, export, frozen, python, workaround
+from helpers import ORT_VERSION, SAVED, WITH_WORKAROUND, cli, export, frozen, operators, python, workaround
 from onnx import helper
 from planting import planted, verdict_of
 
@@ -132,6 +133,36 @@ RIGHT = {
 @pytest.mark.parametrize("name", RIGHT)
 def test_it_finds_inputs_for_a_right_model(name):
     assert verdict_of(export(*RIGHT[name])).startswith("tried: it agrees")
+
+
+def test_constants_that_a_script_has_taken_out_of_the_graph():
+    graph, names = frozen(network, ROWS)
+    contents = tf2onnx.tf_utils.compress_graph_def(graph_def := graph.as_graph_def())
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(graph_def, name="")
+    g = tf2onnx.tfonnx.process_tf_graph(graph, const_node_values=contents, **names)
+    assert verdict_of(g.make_model("m")) == AGREES
+
+
+def sparse_rows(places, shape):
+    return tf.tanh(
+        tf.cast(tf.raw_ops.SparseReshape(input_indices=places, input_shape=shape, new_shape=shape)[0], float)
+    )
+
+
+def test_made_up_indices_that_tensorflow_does_not_check_prove_nothing():
+    specs = tf.TensorSpec([5, 2], tf.int64), tf.TensorSpec([2], tf.int64)
+    assert verdict_of(export(sparse_rows, *specs)).endswith("may not suit SparseReshape")
+    with planted("Tanh", "no such mode"), pytest.raises(Error, match="does not load"):
+        export(sparse_rows, *specs)
+
+
+@pytest.mark.skipif(hasattr(tf.keras, "KerasTensor"), reason="Keras 3 lacks TensorFlow 1's cells")
+def test_the_lengths_of_an_rnn_fit_its_sequence():
+    rnns = tf.compat.v1.nn
+    function = functools.partial(rnns.dynamic_rnn, rnns.rnn_cell.GRUCell(4), dtype=tf.float32)
+    model = export(lambda x, lengths: function(x, lengths), tf.TensorSpec([2, 5, 3]), tf.TensorSpec([2], tf.int32))
+    assert (verdict_of(model), operators(model)["GRU"]) == (AGREES, 1)
 
 
 def test_noise_hides_no_fault():

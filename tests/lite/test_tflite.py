@@ -193,6 +193,7 @@ def test_detections(mode, tmp_path):
     assert (count, [x.shape for x in got]) == (true_count, [x.shape for x in wanted])
     for ours, theirs in zip(got, wanted):  # TFLite leaves the rest as it finds it
         np.testing.assert_allclose(ours[0, : int(count[0]) * each], theirs[0, : int(count[0]) * each], atol=1e-5)
+    assert verify(path, tf2onnx.convert.from_tflite(path)[0], inputs={"tensor_0": fed[0], "tensor_1": fed[1]})
 
 
 def test_state_and_custom_ops_are_refused(tmp_path):

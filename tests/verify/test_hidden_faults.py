@@ -95,6 +95,11 @@ def test_a_right_export_passes(name):
     assert check(*RIGHT[name])
 
 
+def test_an_output_that_is_always_a_tiny_probability():
+    function = tf.function(lambda x: tf.sigmoid(tf.tanh(x) - 15)[:, None], [tf.TensorSpec([None])])
+    assert verify(function, export(function, tf.TensorSpec([None])), trials=6)
+
+
 def test_a_bfloat16_input():
     function = tf.function(lambda x: tf.tanh(x) * x, [tf.TensorSpec([None], tf.bfloat16)])
     assert verify(function, export(function, *function.input_signature))

@@ -50,6 +50,8 @@ def interpret(model: str, arrays: list[Any], kernels: str) -> list[Any]:
         return interpret(model, arrays, "AUTO")  # XNNPACK has some of MediaPipe's
     for details, array in zip(interpreter.get_input_details(), arrays):
         interpreter.set_tensor(details["index"], _encoded(array))
+    for details in interpreter.get_output_details() if _detects(model) else ():
+        interpreter.tensor(details["index"])().fill(0)
     interpreter.invoke()
     return [  # an empty tensor has no buffer to read
         np.empty(x["shape"], x["dtype"]) if 0 in x["shape"] else as_array(interpreter.get_tensor(x["index"]))
@@ -66,6 +68,7 @@ def describe(model: str, kernels: str) -> list[Any]:
 def forget() -> None:
     _session.cache_clear()
     _measure.cache_clear()
+    _detects.cache_clear()
 
 
 def place_and_cause(error: Exception) -> tuple[str, str]:
@@ -79,7 +82,14 @@ def _encoded(array: Any) -> Any:
 def _interpreter(model: str, kernels: str) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that it is moving to another package
-        return tf.lite.Interpreter(model, experimental_op_resolver_type=tf.lite.experimental.OpResolverType[kernels])
+        resolver, keeps = tf.lite.experimental.OpResolverType[kernels], _detects(model)
+        return tf.lite.Interpreter(model, None, None, None, resolver, experimental_preserve_all_tensors=keeps)
+
+
+@functools.cache
+def _detects(model: str) -> bool:
+    """Whether it has the operator that leaves unused rows of its results as it finds them in memory."""
+    return b"TFLite_Detection_PostProcess" in Path(model).read_bytes()
 
 
 @functools.lru_cache(_SESSIONS_KEPT)

@@ -22,6 +22,8 @@ _RUNTIME_LIMIT = 10, 50  # seconds, and a multiple of TensorFlow's slowest run s
 SMALL_TRIAL = 2**12  # elements, on which one more run costs little
 _CHEAP, _LEAST_MEMORY = 2**26, 2**30  # bytes
 _COPIES = 4  # of its outputs, that a comparison holds
+_SIGMOID_ERROR = 3e-7  # of ONNX Runtime's, however small its result
+_MOVING = ("Identity", "Reshape", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Split", "Gather")
 _TO_NCHW, _TO_NHWC = (0, 3, 1, 2), (0, 2, 3, 1)
 
 
@@ -72,7 +74,7 @@ class Pair:
         self.feed_names = {spec.name: exported[i].name for spec, i in zip(reference.inputs, positions)}
         names = [output.name for output in graph.output]
         self.output_positions = pair_up("outputs", reference.output_spellings, names, by_position)
-        self.output_names = [names[i] for i in self.output_positions]
+        self.output_names, self._sigmoids = [names[i] for i in self.output_positions], _sigmoids_in(graph)
 
     @property
     def runtime_seconds(self) -> float:
@@ -134,7 +136,8 @@ class Pair:
         if expected.dtype.kind not in "fc":
             return 0, 0
         rtol, atol = (self.looseness * x for x in self.default_tolerance(position, expected))
-        defaults = rtol, max(atol, self.least_difference)
+        is_sigmoid = self.output_names[position] in self._sigmoids and expected.dtype != np.float64
+        defaults = rtol, max(atol, self.least_difference, _SIGMOID_ERROR * is_sigmoid)
         rtol, atol = (default if given is None else given for default, given in zip(defaults, self.tolerance))
         return rtol, atol
 
@@ -149,6 +152,14 @@ class Pair:
             if mismatch and not (position in self.random and (mismatch.is_in_values or is_drawn)):
                 found[position] = mismatch
         return Outcome(inputs, expected, found, actual)
+
+
+def _sigmoids_in(graph: onnx.GraphProto) -> set[str]:
+    found: set[str] = set()
+    for node in graph.node:
+        if node.op_type == "Sigmoid" or (node.op_type in _MOVING and node.input[0] in found):
+            found.update(node.output)
+    return found
 
 
 def _in_nhwc(spec: Spec) -> Spec:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import time
 from collections.abc import Collection
@@ -46,9 +47,9 @@ _LACKS = {
 class Failed(Exception):
     """The export is certainly wrong. The message has a line for each thing that is known of that."""
 
-    def __init__(self, *lines: str, origin: Origin | None = None, is_sure: bool = True) -> None:
+    def __init__(self, *lines: str, origin: Origin | None = None, is_sure: bool = True, has_run: bool = True) -> None:
         super().__init__("\n".join(lines))
-        self.origin = origin
+        self.origin, self.has_run = origin, has_run
         self.is_sure = is_sure  # if not, it takes a second input: the op at fault is unknown, or lies in a body
 
 
@@ -71,7 +72,9 @@ def run_trial(export: Export, runtime: Runtime, open_source: Callable[[], Refere
         runtime.load(export.path)
     except RuntimeFailure as failure:
         _require_able(failure)
-        raise Failed(f"it does not load: {str(failure).rpartition(f'{export.path} failed:')[2]}") from None
+        raise Failed(
+            f"it does not load: {str(failure).rpartition(f'{export.path} failed:')[2]}", has_run=False
+        ) from None
     try:
         pair = Pair(open_source(), export.model.graph, export.path, runtime, channels_first=export.channels_first)
     except (Error, Rejected, RuntimeFailure) as reason:
@@ -103,7 +106,8 @@ def _compare(comparison: Comparison) -> int:
     hints, unranked = Hints.of(comparison.index, pair.feed_names), [x.name for x in pair.specs if x.shape is None]
     shapes = [dict.fromkeys(unranked, [None] * rank) for rank in (_RANKS if unranked else [0])]
     makers = (InputMaker(pair.specs, x, pair.reference.ranges, 0, hints) for x in shapes)
-    for inputs in (x for maker in makers for x in maker.ordinary_few(pair.accepts, comparison.excuses.is_long_enough)):
+    accepted = functools.partial(_has_proper_lengths, pair) if _takes_lengths(comparison.index) else pair.accepts
+    for inputs in (x for maker in makers for x in maker.ordinary_few(accepted, comparison.excuses.is_long_enough)):
         progress.show(f"trying the export on input {agreed + 1} of {_INPUTS}")
         try:
             _require_agreement(comparison, inputs)
@@ -124,6 +128,15 @@ def _compare(comparison: Comparison) -> int:
     return agreed
 
 
+def _takes_lengths(index: Index) -> bool:
+    return any(x.name for node in index.nodes if node.op_type in ("LSTM", "GRU", "RNN") for x in node.inputs[4:5])
+
+
+def _has_proper_lengths(pair: Pair, inputs: Inputs) -> bool:
+    """TensorFlow's RNNs take a length that is negative or past the sequence's end, which no real input has."""
+    return pair.accepts(inputs) and "sequence_lens" not in str(pair.compare(inputs).failure)
+
+
 def _require_agreement(comparison: Comparison, inputs: Inputs) -> None:
     pair, tracer = comparison.pair, comparison.tracer
     outcome = pair.compare(inputs)
@@ -135,6 +148,7 @@ def _require_agreement(comparison: Comparison, inputs: Inputs) -> None:
     if outcome.agrees:
         return
     pair.runtime.limits.deadline = max(pair.runtime.limits.deadline, time.monotonic() + _SECONDS_TO_BE_SURE)
+    differing = _count(outcome)
     if not (failing := comparison.judge.weigh(outcome)):
         return
     located = tracer.locate(*failing)
@@ -142,11 +156,17 @@ def _require_agreement(comparison: Comparison, inputs: Inputs) -> None:
         return
     if tracer.workarounds and not (located.origin and located.origin.exact):
         raise Unjudged("the source has the known workaround, and so differs on purpose")
-    if located.follows_an_overflow or located.is_only_noise:
+    is_partly_unstable = _count(outcome) < differing and not (located.origin or pair.reference.is_quantized)
+    if located.follows_an_overflow or located.is_only_noise or is_partly_unstable:
         raise NotCompared("rounding noise grows in it", takes_a_trial=False)
     if outcome.failure and located.fault and not all(map(np.size, located.fault.operands)):
         raise NotCompared("a tensor is empty on it", takes_a_trial=False)
     raise _failed(failing, located.origin, located.reason)
+
+
+def _count(outcome: Outcome) -> int:
+    """The elements that differ, and have no excuse so far."""
+    return sum(int(mismatch.wrong.sum()) for mismatch in outcome.mismatches.values())
 
 
 def _meets_nan(comparison: Comparison, outcome: Outcome) -> bool:
