@@ -8,7 +8,7 @@ from onnx import TensorProto
 from tf2onnx.graph_builder import GraphBuilder
 
 from ..corrections import Convert, fix, refusal
-from ..flow.bodies import add, add_constant, forward, maker, number, origin
+from ..flow.bodies import add, add_constant, add_like, forward, maker, number, origin
 from ..nodes import added_by, cast_input, cast_output, constant
 
 _PAD_INPUTS_OPSET = 11  # before it, Pad takes only floats
@@ -153,3 +153,17 @@ def _as_a_vector(ctx: Any, node: Any, convert: Convert) -> None:
     flat = add(ctx, "Reshape", [node.input[0], add_constant(ctx, [-1])], ctx.get_dtype(node.input[0]), [-1])
     ctx.replace_inputs(node, [flat, add_constant(ctx, [0], np.int32)])
     convert()
+
+
+def _has_open_bounds(ctx: Any, node: Any) -> bool:
+    low, high = constant(node, 1), constant(node, 2)
+    is_plain = isinstance(low, float) and isinstance(high, float) and low <= high
+    return not is_plain and node.output_dtypes[0] in (TensorProto.FLOAT, TensorProto.DOUBLE)
+
+
+@fix("ClipByValue", when=_has_open_bounds, least_opset=8)
+def _upper_bound_first(ctx: Any, node: Any, convert: Convert) -> None:
+    """ONNX's Clip takes only scalars, and where they cross, it gives the other one."""
+    x, low, high = node.input
+    node.type = "Max"
+    ctx.replace_inputs(node, [add_like(ctx, "Min", [x, high], x), low])

@@ -64,6 +64,8 @@ EXACT = {
         lambda x: [tf.raw_ops.LinSpace(start=x[0], stop=x[1], num=S(x)[0] + n) for n in (-1, 3)],
         f32([1, 2]),
     ),
+    "bounds that cross": (lambda x: tf.raw_ops.ClipByValue(t=x, clip_value_min=x[2, 0], clip_value_max=5.0), ROWS),
+    "a bound for each": (lambda x: tf.raw_ops.ClipByValue(t=x, clip_value_min=x[::-1], clip_value_max=9.0), ROWS),
     "no gradient": (lambda x: tf.raw_ops.PreventGradient(input=x) + 1, ROWS),
 }
 
