@@ -3,7 +3,7 @@
 import sys
 
 NAME = "tf2onnx_floordiv"  # the --extra_opset domain, the stamp's key and the logger
-VERSION = "0.4.0"
+VERSION = "0.5.0"
 SKIPPED_KEY = f"{NAME}.skipped"  # in a model's metadata: the ops that the user left to tf2onnx
 REPAIRED_KEY = f"{NAME}.repaired"  # and the release that repaired it
 TRIAL_KEY = f"{NAME}.trial"  # and what came of the export's trial
