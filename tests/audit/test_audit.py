@@ -112,7 +112,7 @@ def test_names_cannot_break_the_table(tmp_path):
 
 def test_the_flag_without_the_plugin_is_pointed_out(tmp_path):
     model = export(lambda a, b: a // b, A, A, stock=True, extra_opset=[OPSET])
-    assert "without the plugin" in cli("audit", save(model, tmp_path / "model.onnx"))[1]
+    assert "The plugin did not run" in cli("audit", save(model, tmp_path / "model.onnx"))[1]
 
 
 def test_another_exporter_is_not_judged_by_names(tmp_path):

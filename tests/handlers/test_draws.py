@@ -174,7 +174,7 @@ def test_below_opset_9_one_draw_of_open_size_exports_and_two_are_refused():
         return tf2onnx.tfonnx.process_tf_graph(imported, opset=8, **names).make_model("draws")
 
     assert 3.4 < run(exported(1), [RAMP])[0].mean() < 3.6
-    with pytest.raises(tf2onnx_floordiv.Error, match="later --opset"):
+    with pytest.raises(tf2onnx_floordiv.Error, match="--opset 9"):
         exported(2)
 
 

@@ -90,7 +90,7 @@ def audit(
 def _notes(model: onnx.ModelProto, unloadable: str | None) -> list[str]:
     notes = []
     if stamp_of(model) is None and any(is_our_domain(opset.domain) for opset in model.opset_import):
-        notes.append(f"--extra_opset {NAME} asked for the plugin, but it was exported without the plugin.")
+        notes.append(f"The plugin did not run, though --extra_opset {NAME} asked for it.")
         notes.append(f"Install it into that Python, or begin the script with `import {NAME}`, and export again.")
     if skipped := stamp_of(model, SKIPPED_KEY):
         notes.append(f"Exported with these ops left to tf2onnx: {skipped}.")
