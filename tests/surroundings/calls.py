@@ -9,11 +9,11 @@ import tensorflow as tf
 from cases import EXAMPLES
 from tensorflow.compiler.tf2xla.ops import gen_xla_ops
 
-from tf2onnx_floordiv._ops import OPERATIONS
+from tf2onnx_floordiv._ops import OPERATIONS, lite
 
 # Each row once for each of its ops.
 CLAIMS = {f"{row.name}-{op}" if row.name != op else op: (row, op) for row in OPERATIONS for op in row.tf_ops}
-CLAIMS = {name: claim for name, claim in CLAIMS.items() if not claim[0].recipe.__module__.endswith(".lite")}  # TFLite's
+CLAIMS = {name: claim for name, claim in CLAIMS.items() if claim[0].recipe not in vars(lite).values()}  # TFLite's
 _RAW_OPS = vars(gen_xla_ops) | vars(tf.raw_ops)
 _OF_LISTS = ("AddN", "DynamicStitch", "ParallelDynamicStitch")
 

@@ -151,12 +151,12 @@ def test_inputs_that_each_take_other_values_still_meet():
 
 @pytest.mark.parametrize("dtype", [tf.int32, tf.float32])
 @pytest.mark.slow
-def test_a_mask_holds_zeros_and_ones_unless_steered(dtype):
+def test_a_mask_holds_other_values_too_unless_steered(dtype):
     specs = [tf.TensorSpec([None], dtype, "attention_mask")]
-    model, _ = tf2onnx.convert.from_function(tf.function(lambda mask: mask * mask), specs)
+    model, _ = tf2onnx.convert.from_function(tf.function(lambda mask: tf.abs(mask)), specs)
     identity = tf.function(lambda mask: mask, specs)
-    assert verify(identity, model)
-    assert not verify(identity, model, ranges={"attention_mask": (0, 9)})
+    assert not verify(identity, model)
+    assert verify(identity, model, ranges={"attention_mask": (0, 1)})
 
 
 def test_a_loop_that_never_ends_in_tensorflow_is_skipped():
@@ -262,7 +262,7 @@ def test_an_npz_of_another_type_is_accepted_where_it_fits(dtype, savez, tmp_path
         ({"a": [2**40], "b": 3}, ["'a'", "does not fit int32"]),
         ({"a": [1], "b": 1.5}, ["'b'", "does not fit int32"]),
         ({"a": [[1]], "b": 3}, ["'a'", "shape"]),
-        ({"a": [1], "b": 0}, ["TensorFlow rejects", "division by zero"]),
+        ({"a": [1], "b": 0}, ["TensorFlow rejects", "failed in node 'floordiv'"]),
         ({"a": np.array([{}]), "b": 3}, ["plain arrays"]),
     ],
 )

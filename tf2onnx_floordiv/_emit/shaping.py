@@ -112,7 +112,7 @@ def runs_of(op: Tape, x: Term) -> Runs:
     starts, length = (op.cast(n, INT32) for n in (places_of(op, is_first), op("Shape", x)))
     numbers = op("Sub", op("CumSum", op.cast(is_first, INT32), sizes(op, 0)), op.constant(1, INT32))
     # No Range: inside a Loop, the WebGPU provider misreads an int32 limit. And older runtimes' CumSum is slow.
-    places = op.cast(places_of(op, op("Equal", x, x)), INT32)
+    places = op("Reshape", op.cast(places_of(op, op("Equal", x, x)), INT32), op("Shape", x))
     offsets = op("Sub", places, op("Gather", starts, numbers))
     return Runs(starts, concat(op, cut(op, starts, 1), length), numbers, offsets, places, is_first)
 

@@ -12,7 +12,7 @@ import numpy as np
 from .._emit.registry import NodeContext, recipe
 from .._emit.shaping import concat, cut, filled, narrowed, places_of, product, reduce, reshape_exactly, sizes, widened
 from .._emit.tape import Tape
-from .._emit.terms import ANY_TYPE, BOOL, INT32, INT64, NUMBERS, UINT64, Term
+from .._emit.terms import ANY_TYPE, BOOL, INT32, INT64, NUMBERS, UINT64, DType, Term
 from .combining import grouped, pairwise
 from .ranges import strides_of
 
@@ -82,20 +82,24 @@ def _scatter(op: Tape, context: NodeContext, op_type: str, wide: Term, indices: 
     dtype, is_distinct = updates.dtype, _are_distinct(indices)
     rows, updates = _listed(op, context, wide, indices, updates)
     indexed, slice_shape = _split_shape(op, wide, rows)
-    # No ReduceSum, which CUDA computes in float32. The column of zeros serves an index of no axes.
-    offsets = op("Pad", op("Mul", rows, strides_of(op, indexed)), sizes(op, [0, 1, 0, 0]))
-    ids = op("Gather", op("CumSum", offsets, sizes(op, 1)), sizes(op, -1), axis=1)
     if not is_distinct and op.opset >= _REDUCTION_OPSETS[op_type] and dtype != UINT64:  # which wraps when widened
         table = reshape_exactly(op, wide, concat(op, product(op, indexed), product(op, slice_shape)))
         flat = op("Flatten", widened(op, updates), axis=1)
-        cells = op("Expand", op.along("Unsqueeze", op.cast(ids, INT32), 1), op("Shape", flat))
+        cells = op("Expand", op.along("Unsqueeze", _flat(op, rows, indexed, INT32), 1), op("Shape", flat))
         table = op("ScatterElements", table, cells, flat, axis=0, reduction=op_type.lower())
         return narrowed(op, context, reshape_exactly(op, table, op("Shape", wide)), dtype)
     if not is_distinct:
-        groups = grouped(op, op_type, ids, updates)
+        groups = grouped(op, op_type, _flat(op, rows, indexed, INT64), updates)
         rows, updates = op("Gather", rows, groups.firsts), groups.rows
     combined = pairwise(op, op_type, op("GatherND", wide, rows), widened(op, updates), dtype)
     return narrowed(op, context, op("ScatterND", wide, rows, combined), dtype)
+
+
+def _flat(op: Tape, rows: Term, shape: Term, dtype: DType) -> Term:
+    """Each index as one number. No ReduceSum, which CUDA computes in float32. Zeros serve an index of no axes."""
+    zeros = filled(op, concat(op, cut(op, op("Shape", rows), end=1), sizes(op, [1])), 0, dtype)
+    offsets = concat(op, zeros, op.cast(op("Mul", rows, strides_of(op, shape)), dtype), axis=1)
+    return op("Gather", op("CumSum", offsets, sizes(op, 1)), sizes(op, -1), axis=1)
 
 
 def _are_distinct(indices: Term) -> bool:
