@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Optional
@@ -110,11 +111,25 @@ def whole_export(entry_point: str) -> Iterator[None]:
         if conversion:
             utils.INTERNAL_NAME = 1
         try:
-            yield
+            with _quick_collections() if conversion else nullcontext():
+                yield
         finally:
             if conversion:
                 opsets[domain], utils.INTERNAL_NAME = custom, max(counter, utils.INTERNAL_NAME)
                 tf_loader.clear_functions()
+
+
+@contextmanager
+def _quick_collections() -> Iterator[None]:
+    """Hides the objects so far from the garbage collector. Each pass over TensorFlow's takes a third of a second."""
+    if gc.get_freeze_count():  # the script has done that
+        yield
+        return
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 def stage(subject: Any, or_new: bool = False) -> Any:

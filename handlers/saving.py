@@ -18,7 +18,7 @@ from .loading import weights
 
 LATER = object()  # in place of a storage: the weights wait until tf2onnx has copied the graph into its model
 _SOURCE = "converted from "
-_WORTH_COLLECTING = 2**25  # bytes of weights. A collection takes a tenth of a second
+_WORTH_COLLECTING = 2**25  # bytes of weights
 
 
 def check_and_keep(frozen_graph: Any, large_model: bool, path: str | None) -> None:

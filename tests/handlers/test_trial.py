@@ -1,6 +1,7 @@
 """The trial: each export is run beside its source before it leaves."""
 
 import functools
+import gc
 import os
 import signal
 import sys
@@ -275,6 +276,17 @@ def test_it_leaves_no_trace(tmp_path, capfd):
     before = states()
     assert verdict_of(export(function, ROWS, tf.TensorSpec([None], tf.string))) == AGREES
     assert (states(), log.exists(), capfd.readouterr().out) == (before, False, "")
+
+
+def test_the_garbage_collector_is_left_as_it_was():
+    export(network, ROWS)
+    assert gc.get_freeze_count() == 0
+    gc.freeze()
+    try:
+        export(network, ROWS)
+        assert gc.get_freeze_count() > 0
+    finally:
+        gc.unfreeze()
 
 
 def test_exports_on_several_threads():
