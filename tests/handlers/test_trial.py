@@ -279,14 +279,10 @@ def test_it_leaves_no_trace(tmp_path, capfd):
 
 
 def test_the_garbage_collector_is_left_as_it_was():
-    export(network, ROWS)
-    assert gc.get_freeze_count() == 0
-    gc.freeze()
-    try:
+    for change, is_frozen in ((gc.unfreeze, False), (gc.freeze, True)):  # the suite itself runs frozen
+        change()
         export(network, ROWS)
-        assert gc.get_freeze_count() > 0
-    finally:
-        gc.unfreeze()
+        assert bool(gc.get_freeze_count()) == is_frozen
 
 
 def test_exports_on_several_threads():
