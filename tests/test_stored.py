@@ -1,7 +1,7 @@
 """What released versions wrote, which must never be written again.
 
 format_1/ is from commit 79c180a, release 0.1.0. Its release_0_2/ is from fd4776d, release_0_3/ from 091d61e, and
-release_0_4/ from b006bc9.
+release_0_4/ from b006bc9. release_0_5/ is from 0.5.0.
 """
 
 import json
@@ -16,7 +16,7 @@ from helpers import RENAMINGS, ROOT, SAVED, as_lists, cli, save, unnamed
 from tf2onnx_floordiv import audit, repair, verify
 
 FIRST = ROOT / "tests/format_1"
-STORED = {"0.1.0": FIRST} | {f"0.{minor}.0": FIRST / f"release_0_{minor}" for minor in (2, 3, 4)}
+STORED = {"0.1.0": FIRST} | {f"0.{minor}.0": FIRST / f"release_0_{minor}" for minor in (2, 3, 4, 5)}
 CONFIRMED = ["--confirm", "--inputs", "failure.npz"]
 RELEASES = pytest.mark.parametrize("release", STORED)
 
