@@ -3,12 +3,15 @@
 import json
 import os
 import random
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 import tensorflow as tf
 from helpers import assert_refused, cli, export, golden_export, ints
+
+STOCK = Path(__file__).with_name("stock")  # stored, since tf2onnx names its nodes differently in each run
 
 
 @pytest.fixture
@@ -90,10 +93,16 @@ def test_a_stamp_that_is_not_text(tmp_path):
     assert "error" in json.loads(result[1])["models"][0]
 
 
+def test_a_domain_that_is_not_text(tmp_path):
+    content = (STOCK / "conv_lengths.onnx").read_bytes()
+    (tmp_path / "m.onnx").write_bytes(content.replace(b"ai.onnx.ml", b"ai.onnx.m\xff"))
+    assert_refused(cli("audit", tmp_path / "m.onnx"), "not UTF-8")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["conv_lengths", "loop_with_cond"])
 def test_a_model_with_a_few_bytes_changed(name, tmp_path):
-    whole, choices, codes = golden_export(name, stock=True).read_bytes(), random.Random(0), set()
+    whole, choices, codes = (STOCK / f"{name}.onnx").read_bytes(), random.Random(0), set()
     source, target = tmp_path / "old.onnx", tmp_path / "new.onnx"
     for _ in range(300):
         content = bytearray(whole)

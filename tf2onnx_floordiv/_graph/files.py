@@ -86,6 +86,7 @@ def read_model(path: Path) -> onnx.ModelProto:
                 raise Error(f"{path} {_TOO_DEEP}")
             "".join(_names(graph))  # protobuf hands over as bytes what is not text
         "".join([model.producer_name, *(entry.value for entry in model.metadata_props if entry.key in _OUR_KEYS)])
+        "".join(opset.domain for opset in model.opset_import)
     except OSError as error:
         raise Error(f"cannot read {path}: {error.strerror}") from None
     except DecodeError:
@@ -98,7 +99,7 @@ def read_model(path: Path) -> onnx.ModelProto:
 def _names(graph: onnx.GraphProto) -> Iterator[str]:
     """The names that a graph defines. One that is only read is never shown."""
     for node in graph.node:
-        yield from (node.name, node.op_type, *node.output)
+        yield from (node.name, node.domain, node.op_type, *node.output)
     for entries in (graph.input, graph.output, graph.initializer):
         yield from (entry.name for entry in entries)
 
