@@ -14,7 +14,7 @@ from onnx import TensorProto
 from planting import verdict_of
 from tensorflow.lite.python import schema_py_generated as schema
 
-from tf2onnx_floordiv import Error, verify
+from tf2onnx_floordiv import Error, disabled, verify
 
 f32, RANDOM = np.float32, np.random.default_rng(0)
 WEIGHTS = np.random.default_rng(1).normal(size=(64, 64)).astype(f32)
@@ -143,6 +143,9 @@ def test_int8_weights_are_stored_as_uint8(tmp_path):
     model = tf2onnx.convert.from_tflite(path)[0]
     assert {x.data_type for x in model.graph.initializer if len(x.dims) > 1} == {TensorProto.UINT8}
     assert verify(path, model, trials=4)
+    with disabled("TFL_DEQUANTIZE"):
+        model = tf2onnx.convert.from_tflite(path)[0]
+    assert {x.data_type for x in model.graph.initializer if len(x.dims) > 1} == {TensorProto.INT8}
 
 
 @pytest.mark.parametrize("block", [1, 4])
