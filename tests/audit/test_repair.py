@@ -248,6 +248,7 @@ def test_an_input_that_fails_the_checker_is_repaired_with_a_note(tmp_path):
     assert as_lists(run(tmp_path / "new.onnx", [A, B])) == [FLOORED]
 
 
+@pytest.mark.slow
 def test_a_failed_write_keeps_what_was_there(external, tmp_path):
     (tmp_path / "out.onnx").write_text("earlier")
     before = contents(tmp_path)

@@ -21,6 +21,7 @@ def test_an_unexpected_exception_exits_2():
     assert_refused((code, "", err.getvalue()), "unexpected ValueError")
 
 
+@pytest.mark.slow
 def test_advice_is_in_the_callers_terms():
     with pytest.raises(Error, match=r"smaller shapes=, or give inputs=$"):
         verify(SAVED / "ceildiv", golden_export("ceildiv"), shapes={"a": [10**10]})

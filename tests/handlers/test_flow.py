@@ -236,7 +236,7 @@ def test_a_branch_without_operands():
     assert [int(run(model, [np.array(n, np.int32)])[0]) for n in (1, 0)] == [1, 0]
 
 
-@pytest.mark.parametrize(("count", "opset"), [(1, 15), (3, 7), (70, 15)])
+@pytest.mark.parametrize(("count", "opset"), [(1, 15), (3, 7), pytest.param(70, 15, marks=pytest.mark.slow)])
 def test_an_index_outside_the_cases_takes_the_last(count, opset):
     assert_right(switched(count), range(-1, count + 2), opset=opset)
 

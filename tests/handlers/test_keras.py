@@ -119,6 +119,7 @@ def test_transposed_convolutions(padding, is_fixed):
         assert_same(run(model, [x]), in_tensorflow(function, x))
 
 
+@pytest.mark.slow
 def test_a_one_channel_image_gets_no_extra_axis():
     x, spec = np.ones((1, 4, 5, 1), f32), tf.TensorSpec([None, None, None, 1])
     for _ in range(30):  # the slip depends on the order of a set

@@ -158,6 +158,7 @@ def test_ours_is_right_and_stocks_is_not(name):
     )
 
 
+@pytest.mark.slow
 def test_fixed_images_get_the_size_that_was_asked_for():
     sizes = RANDOM.integers(1, 400, (40, 2)).tolist()
     images = [numbers(1, 375, 37, 2), numbers(1, 1080, 41, 1)]

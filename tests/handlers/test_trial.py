@@ -183,12 +183,14 @@ def test_what_it_cannot_judge_goes_through(monkeypatch):
         assert verdict_of(export(network, ROWS)) == "not tried: onnxruntime is not installed"
 
 
+@pytest.mark.slow
 def test_a_run_that_takes_too_much_memory_is_stopped(monkeypatch):
     monkeypatch.setattr(trial, "_BYTES", 2**26)
     model = export(lambda x: tf.reduce_max(tf.cumsum(tf.tile(x, [2**25]))), tf.TensorSpec([4]))
     assert verdict_of(model).startswith("not judged")
 
 
+@pytest.mark.slow
 def test_a_hang_ends_with_the_budget_and_shows_progress(monkeypatch, capsys):
     export(network, ROWS)  # the children are then ready
     monkeypatch.setattr(trial, "_SECONDS", 1)

@@ -70,6 +70,7 @@ def test_unstable_shapes():
     assert not check(function, FLOATS, exported=lambda x: function(x, 9.0), inputs={"a": [1, 0.5, 0.5]})
 
 
+@pytest.mark.slow
 def test_a_trial_in_which_all_is_excused_has_not_run():
     options = {"exported": lambda t: -tf.sin(t), "ranges": {"a": (1e8, 1e9)}}
     with pytest.raises(Error, match=r"too few trials ran: of 40 inputs, nothing could be compared on 39 \(.*unstable"):
@@ -78,6 +79,7 @@ def test_a_trial_in_which_all_is_excused_has_not_run():
         check(lambda t: tf.sin(t), FLOATS, exported=options["exported"], inputs={"a": LARGE})
 
 
+@pytest.mark.slow
 def test_an_output_that_is_always_excused_is_no_pass():
     with pytest.raises(Error, match="all of output 'Identity:0' was excused in 39 of 40 trials"):
         check(lambda t: (tf.sin(t), t + 1), FLOATS, exported=lambda t: (-tf.sin(t), t + 1), ranges={"a": (1e8, 1e9)})
@@ -129,6 +131,7 @@ def convolution(x):
     return tf.nn.conv1d(x, weights(0, 4, 2, 3), 2, "VALID")
 
 
+@pytest.mark.slow
 def test_window_sets_an_input_aside_and_is_not_called_a_rejection():
     report = check(convolution, SIGNAL)
     assert (report.ok, report.ran, report.skipped, "window" in report.excuses) == (True, 40, 0, True)
@@ -137,6 +140,7 @@ def test_window_sets_an_input_aside_and_is_not_called_a_rejection():
         check(convolution, SIGNAL, inputs={"a": np.ones((1, 3, 2))})
 
 
+@pytest.mark.slow
 def test_empty_covers_operations_on_the_empty_tensor_only():
     def mean(x):
         return tf.reduce_mean(x)
@@ -171,6 +175,7 @@ def test_empty_covers_a_division_of_no_elements_by_their_number():
         assert (found.origin.op, found.origin.cure) == ("FloorMod", None)
 
 
+@pytest.mark.slow
 def test_a_transposed_convolution_gets_no_size_0():
     """TensorFlow would abort on the length -1."""
 
@@ -234,6 +239,7 @@ def test_a_tflite_output_may_be_empty(tmp_path):
     assert (report.ok, report.ran) == (True, 1)
 
 
+@pytest.mark.slow
 def test_the_report_counts_each_excuse_by_name(tmp_path):
     module = tf.Module()
     module.serve = tf.function(convolution, [tf.TensorSpec(SIGNAL.shape, name="x")])
@@ -253,6 +259,7 @@ def test_the_optimizer_is_blamed_only_if_switching_it_off_helps():
     assert "optimizer" not in str(wrong)
 
 
+@pytest.mark.slow
 def test_soft_suppression_is_named():
     def function(boxes, scores):
         return tf.image.non_max_suppression_with_scores(boxes, scores, 5, 0.5, soft_nms_sigma=0.5)

@@ -49,6 +49,7 @@ def test_a_sound_model_passes(name, seed):
 
 
 @pytest.mark.skipif(FLOOR_IS_BROKEN, reason="ONNX Runtime's Floor is wrong on large floats")
+@pytest.mark.slow
 def test_noise_in_an_operation_that_tf2onnx_merged_with_its_twin():
     def fraction(leak, rounding=tf.floor):
         # Processors round a product differently. The leak does so on each, in a column that no nudge moves.
@@ -84,6 +85,7 @@ def test_a_wrong_remainder_is_no_rounding_even_beside_a_large_one():
     assert report.difference.origin.op == "FloorMod"
 
 
+@pytest.mark.slow
 def test_what_was_excused_is_noted_and_a_fault_there_is_still_found():
     def function(x):
         return tf.sin(tf.tanh(x / 1e9) * 1e9)
@@ -118,6 +120,7 @@ def test_an_input_smaller_than_a_window_is_skipped_with_a_note(name):
         assert "does not fit the window" in report.notes[0]
 
 
+@pytest.mark.slow
 def test_unless_a_division_made_it_smaller():
     def function(x):
         return WINDOWS["convolution"](tf.pad(x, [[0, 0], [0, -tf.shape(x)[1] % 4], [0, 0]]))

@@ -100,6 +100,7 @@ def test_an_output_that_is_always_a_tiny_probability():
     assert verify(function, export(function, tf.TensorSpec([None])), trials=6)
 
 
+@pytest.mark.slow
 def test_a_bfloat16_input():
     function = tf.function(lambda x: tf.tanh(x) * x, [tf.TensorSpec([None], tf.bfloat16)])
     assert verify(function, export(function, *function.input_signature))
@@ -129,6 +130,7 @@ def test_a_letterbox_is_right_on_its_second_run():
     assert check(letterbox, tf.TensorSpec([1, None, None, 3]), inputs={"a": image})
 
 
+@pytest.mark.slow
 def test_sizes_grow_only_while_they_are_cheap(monkeypatch):
     sizes, run = [], pair.Pair.actual
     monkeypatch.setattr(pair.Pair, "actual", lambda self, x, *rest: sizes.append(x["a"].size) or run(self, x, *rest))

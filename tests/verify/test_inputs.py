@@ -21,6 +21,7 @@ def speech(x, mask):
     return frames, -(-tf.shape(mask)[1] // 320)
 
 
+@pytest.mark.slow
 def test_the_least_size_is_learned_so_that_few_trials_are_wasted():
     report = verify(tf.function(speech, autograph=False), export(speech, MATRIX, MATRIX))
     assert (report.ok, report.ran) == (True, 40)

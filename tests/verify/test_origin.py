@@ -24,6 +24,7 @@ def difference(function, *specs, model=None, **options):
     return verify(tf.function(function, autograph=False), model, **options).difference
 
 
+@pytest.mark.slow
 def test_a_length_that_feeds_a_mask():
     def encoder(x, lengths):
         x = layers(x, "before")

@@ -119,6 +119,7 @@ def test_a_frozen_batch_passes_only_if_the_user_fixes_it_too(options):
         assert verify(source, exported, trials=4, shapes={"a": [1, None]}, **options)
 
 
+@pytest.mark.slow
 def test_a_random_output_is_compared_with_the_same_draws():
     def function(x, count=9):
         return tf.random.categorical(tf.tanh(x), count), x + 1

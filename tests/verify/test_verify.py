@@ -103,6 +103,7 @@ def test_shape_and_range_steer():
     assert "int32[23]" in out
 
 
+@pytest.mark.slow
 def test_a_rare_difference_is_found_and_shrunk():
     report = check(lambda a: a, VECTOR, exported=lambda a: a + tf.cast(tf.equal(a, -777), tf.int32), trials=200)
     assert report.difference.inputs["a"].tolist() == [-777]
@@ -131,6 +132,7 @@ def test_a_steered_size_spreads_to_those_that_must_agree():
     assert check(lambda a, b: tf.stack([a, b]), FLOATS, FLOATS, shapes={"a": [19]}).skipped == 0
 
 
+@pytest.mark.slow
 def test_rejected_inputs_are_counted_and_too_many_are_no_pass():
     report = check(lambda ids: tf.gather(tf.range(100), ids), VECTOR)
     assert report.ok
@@ -139,6 +141,7 @@ def test_rejected_inputs_are_counted_and_too_many_are_no_pass():
         check(lambda x: tf.reshape(x, [-1, 977]), FLOATS)
 
 
+@pytest.mark.slow
 def test_inputs_that_each_take_other_values_still_meet():
     def ranker(segment, flag, ids, length, offset):
         picked = tf.gather([3, 4], segment) + tf.gather([5, 6], flag) + tf.gather(tf.range(50), ids)
@@ -159,6 +162,7 @@ def test_a_mask_holds_other_values_too_unless_steered(dtype):
     assert verify(identity, model, ranges={"attention_mask": (0, 1)})
 
 
+@pytest.mark.slow
 def test_a_loop_that_never_ends_in_tensorflow_is_skipped():
     def digits(n):
         return tf.while_loop(lambda n, count: tf.not_equal(n, 0), lambda n, count: (n // 10, count + 1), (n, 0))[1]
@@ -215,6 +219,7 @@ def test_a_keras_model_with_external_data(tmp_path):
         verify(model, tmp_path / "model.onnx")
 
 
+@pytest.mark.slow
 def test_a_keras_model_that_takes_and_gives_dicts():
     inputs = {name: tf.keras.Input((), dtype="int32", name=name) for name in "ba"}
     quotient = tf.keras.layers.Lambda(lambda x: x[0] // x[1], output_shape=())([inputs["a"], inputs["b"]])
