@@ -126,6 +126,18 @@ refusal(
 )
 
 
+@fix("ReverseSequence", when=lambda ctx, node: np.min(constant(node, 1) or 0) < 1, least_opset=10)
+def _also_of_no_steps(ctx: Any, node: Any, convert: Convert) -> None:
+    """Reverses one step in place of none, for which ONNX Runtime 1.18 writes nothing into its result."""
+    x, lengths = node.input
+    code, shape = ctx.get_dtype(lengths), ctx.get_shape(lengths)
+    has_length = add(ctx, "Cast", [lengths], TensorProto.BOOL, shape, to=TensorProto.BOOL)
+    has_cells = add(ctx, "Cast", ctx.make_node("Size", [x]).output, TensorProto.BOOL, [], to=TensorProto.BOOL)
+    least = add(ctx, "Cast", [has_cells], code, [], to=code)
+    ctx.replace_input(node, lengths, add(ctx, "Where", [has_length, lengths, least], code, shape), 1)
+    convert()
+
+
 @fix("Rank")
 def _as_size_of_shape(ctx: Any, node: Any, convert: Convert) -> None:
     """TensorFlow has folded each rank that it knows."""

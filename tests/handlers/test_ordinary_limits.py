@@ -215,3 +215,14 @@ def test_the_file_of_a_long_transform_grows_with_its_length(length):
 def test_float8_is_refused():
     with pytest.raises(Error, match="lacks the type float8_e4m3fn: export the model before"):
         export(lambda x: tf.cast(tf.cast(x, tf.dtypes.experimental.float8_e4m3fn), tf.float32), ROWS)
+
+
+@pytest.mark.parametrize(("steps", "lengths"), [(3, [0, 2]), (0, [0, 0])])
+@pytest.mark.parametrize("opset", [10, 15])
+def test_a_sequence_of_no_steps_is_not_reversed(steps, lengths, opset):
+    def function(x, lengths):
+        return tf.reverse_sequence(x, lengths, 1, 0)
+
+    arrays = np.arange(2 * steps, dtype=np.float32).reshape(2, steps) + 7, np.int32(lengths)
+    model = export(function, tf.TensorSpec([2, None]), tf.TensorSpec([2], tf.int32), opset=opset)
+    assert_same(run(model, arrays), in_tensorflow(function, *arrays))
