@@ -128,3 +128,12 @@ def test_unless_a_division_made_it_smaller():
     report = check(function, SIGNAL, stock=True, inputs={"a": np.ones((1, 3, 2))})
     assert report.difference.origin.op == "FloorMod"
     assert check(function, SIGNAL)
+
+
+def test_an_lstm_whose_gates_are_shut():
+    """ONNX Runtime's sigmoid is 0 from -18 down."""
+    layer = tf.keras.layers.LSTM(2, bias_initializer=tf.keras.initializers.Constant(-9.5), unit_forget_bias=False)
+    model = tf.keras.Sequential([tf.keras.Input((3, 2)), layer])
+    layer.set_weights([x * factor for x, factor in zip(layer.get_weights(), (0.01, 1, np.repeat([0, 0, 1, 2.5], 2)))])
+    function = tf.function(lambda a: model(a), input_signature=[tf.TensorSpec([1, 3, 2], name="a")])
+    assert verify(function, export(function, *function.input_signature), trials=2)

@@ -157,7 +157,7 @@ class Pair:
 def _sigmoids_in(graph: onnx.GraphProto) -> set[str]:
     found: set[str] = set()
     for node in graph.node:
-        if node.op_type == "Sigmoid" or (node.op_type in _MOVING and node.input[0] in found):
+        if node.op_type in ("Sigmoid", "LSTM", "GRU") or (node.op_type in _MOVING and node.input[0] in found):
             found.update(node.output)
     return found
 
