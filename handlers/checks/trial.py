@@ -32,7 +32,7 @@ _SECONDS, _BYTES_FOR_ONE_MORE_SECOND = 30, 2**24
 _BYTES = 2**31  # by which one run may grow, beyond the weights
 _SECONDS_BETWEEN_LINES = 10
 # These do not check their integers. On inconsistent ones, TensorFlow and TFLite give garbage.
-_TRUSTING = re.compile("Sparse(?!Softmax|Segment)|Ragged|Bincount|BackpropInput|ToBatch|BatchToSpace")
+_TRUSTING = re.compile("Sparse(?!Softmax|Segment)|Ragged|Bincount|BackpropInput|ToBatch|BatchToSpace|MirrorPad")
 _KEEPING = ("Identity", "Cast", "Reshape", "Squeeze", "Unsqueeze")
 _REFUSED = "the export is refused, since a run in ONNX Runtime shows that it would not give TensorFlow's answers:"
 
