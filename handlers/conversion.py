@@ -52,6 +52,7 @@ class Conversion:
     weights: dict[bytes, Any] = field(default_factory=dict)  # the arrays that are held aside
     functions: dict[str, Any] = field(default_factory=dict)  # the Graphs of loops and branches, by name
     has_stale_shapes: bool = True  # those of a loop's first round, as in TensorFlow 1's loops and TFLite
+    has_shapeless_input: bool = False
     inferred: dict[str, Any] = field(default_factory=dict)  # the shapes and types that onnx has given, by question
     has_nested: bool = False  # whether flow/nesting.py has run, so that no two values share a name
     is_optimizing: bool = False

@@ -45,7 +45,7 @@ def _watch(op: str, handler: Callable[..., None], ctx: Any, node: Any, **kwargs:
         if conversion.faults and None in node.inputs:  # a handler that failed before has removed its operand
             conversion.blameless.add(node.name)
             return
-        cure = _GIVE_A_RANK if lacks_a_rank and "Placeholder" in {op for op, *_ in conversion.corrected} else _OTHER_OPS
+        cure = _GIVE_A_RANK if lacks_a_rank and conversion.has_shapeless_input else _OTHER_OPS
         if (needed := _NEEDED_OPSET.search(str(error))) and int(needed[1]) > ctx.opset:
             cure = f"export with --opset {needed[1]}"
         conversion.faults.append(Fault(op, node.name, f"its handler failed ({summary(error)})", cure))

@@ -32,6 +32,7 @@ from .guards import reading, rewriters
 from .guards.optimizers import flag_lossy_casts, lossy_casts
 from .loading import folding, freezing, functions, naming, weights
 from .nodes import graphs_in_use, is_function, nodes_of
+from .ops import ranks
 from .passes import (
     bfloat16,
     complex_parts,
@@ -46,7 +47,7 @@ from .passes import (
 )
 from .tflite import loops as lite_loops
 
-BEFORE_REWRITERS = (quantizing.clip, quantizing.note_halves, quantizing.note_open_ranges)
+BEFORE_REWRITERS = (quantizing.clip, quantizing.note_halves, quantizing.note_open_ranges, ranks.of_loop_results)
 BEFORE_HANDLERS = (
     lite_loops.as_while,
     nesting.nest,
@@ -99,6 +100,7 @@ def read(stock: Callable[..., Any], tf_graph: Any, *args: Any, **kwargs: Any) ->
     tf_graph = reading.with_lookup_shapes(tf_graph if current().entry_point else weights.without_weights(tf_graph))
     options = inspect.signature(stock).bind(tf_graph, *args, **kwargs).arguments
     trial.keep_graph(tf_graph, options.get("const_node_values") or {})
+    overridden = options.get("shape_override") or {}
     library = functools.cache(lambda: {x.signature.name: x for x in tf_graph.as_graph_def().library.function})
 
     def read_one(source: Any) -> Any:
@@ -110,6 +112,7 @@ def read(stock: Callable[..., Any], tf_graph: Any, *args: Any, **kwargs: Any) ->
 
     with tf_graph.as_default():  # where TensorFlow looks for a function that another calls
         called = list(functions.called_by(main := read_one(tf_graph), lambda name: library()[name], read_one))
+    ranks.note_usual(main, tf_graph, overridden)
     current().has_stale_shapes = bool(nodes_of([main], "NextIteration"))
     current().weights.clear()
     current().attach(main)

@@ -9,10 +9,13 @@ from ..corrections import guard
 
 @guard()
 def _would_guess_a_rank(_: None, op: Any) -> bool:
-    """It calls an input without a shape a scalar, and takes two operands that broadcast for being of one shape."""
+    """It calls an input without a shape a scalar, and takes two operands that broadcast for being of one shape.
+
+    It fails on the axis of TensorFlow 1's Concat.
+    """
     if op.type == "Placeholder":
         return op.outputs[0].shape.rank is None and tf_utils.get_tf_shape_attr(op) is None
-    return op.type in ("SelectV2", "Pow") and any(operand.shape.rank is None for operand in op.inputs)
+    return op.type in ("SelectV2", "Pow", "Concat") and any(operand.shape.rank is None for operand in op.inputs)
 
 
 def keep_ranks_unknown(stock: Callable[[Any], bool], op: Any) -> bool:

@@ -1,6 +1,17 @@
-"""The fixes, by family. Those of one op are tried in the order of their declaration, and so its recipe first."""
+"""The fixes, by family. Those of one op are tried in the order of their declaration, which begins with these two."""
 
-from . import recipes  # isort: skip
+from . import ranks, recipes  # isort: skip
 from . import batch_norm, draws, images, lookups, quantizing, strings, tensors, windows
 
-__all__ = ["batch_norm", "draws", "images", "lookups", "quantizing", "recipes", "strings", "tensors", "windows"]
+__all__ = [
+    "batch_norm",
+    "draws",
+    "images",
+    "lookups",
+    "quantizing",
+    "ranks",
+    "recipes",
+    "strings",
+    "tensors",
+    "windows",
+]

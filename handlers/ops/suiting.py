@@ -68,9 +68,11 @@ def _slices_plainly(ctx: Any, node: Any) -> bool:
     has_no_end = node.get_attr_value("end_mask", 0) | node.get_attr_value("shrink_axis_mask", 0)
     if begin and end and any(b < 0 and e == 0 and not has_no_end >> i & 1 for i, (b, e) in enumerate(zip(begin, end))):
         return False  # tf2onnx reads x[-2:0] as x[-2:]
+    if dots and count >= 0 and ctx.get_rank(node.input[0]) is None:
+        return False
     if count < 0 or (begin and end and steps == [1] * count and not new):
         return True
-    if dots and (ctx.get_rank(node.input[0]) or 0) + bin(new).count("1") < count:
+    if dots and ctx.get_rank(node.input[0]) + bin(new).count("1") < count:
         return False
     least = min(ctx.get_shape(node.input[0]) or [1])
     backward = (i for i, step in enumerate(steps or [-1] * count) if step < 0 and not no_begin >> i & 1)

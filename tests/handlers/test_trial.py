@@ -158,6 +158,17 @@ def test_made_up_indices_that_tensorflow_does_not_check_prove_nothing():
         export(sparse_rows, *specs)
 
 
+@pytest.mark.skipif(ORT_VERSION < (1, 18), reason="its If takes a condition of any shape")
+def test_an_input_without_a_shape_may_be_meant_as_a_scalar():
+    def gated(x, gate):
+        return tf.cond(gate > 0, lambda: tf.tanh(x), lambda: -tf.tanh(x))
+
+    specs = tf.TensorSpec([None, 3]), tf.TensorSpec(None)
+    assert verdict_of(export(gated, *specs)).startswith("not judged: it agrees where")
+    with planted("Tanh", "another op"), pytest.raises(Error, match="a run in ONNX Runtime"):
+        export(gated, *specs)
+
+
 @pytest.mark.skipif(hasattr(tf.keras, "KerasTensor"), reason="Keras 3 lacks TensorFlow 1's cells")
 def test_the_lengths_of_an_rnn_fit_its_sequence():
     rnns = tf.compat.v1.nn

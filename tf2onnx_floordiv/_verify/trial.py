@@ -47,9 +47,17 @@ _LACKS = {
 class Failed(Exception):
     """The export is certainly wrong. The message has a line for each thing that is known of that."""
 
-    def __init__(self, *lines: str, origin: Origin | None = None, is_sure: bool = True, has_run: bool = True) -> None:
+    def __init__(
+        self,
+        *lines: str,
+        origin: Origin | None = None,
+        is_sure: bool = True,
+        has_run: bool = True,
+        is_loud: bool = False,
+    ) -> None:
         super().__init__("\n".join(lines))
         self.origin, self.has_run = origin, has_run
+        self.is_loud = is_loud  # ONNX Runtime fails on the input
         self.is_sure = is_sure  # if not, it takes a second input: the op at fault is unknown, or lies in a body
 
 
@@ -101,10 +109,24 @@ def _loosen(pair: Pair) -> None:
 
 
 def _compare(comparison: Comparison) -> int:
+    """Beside inputs with a shape, one without is most often a scalar. So failing on other ranks is no proof."""
+    try:
+        return _compare_at(comparison, _RANKS)
+    except Failed as failed:
+        if not (failed.is_loud and {x.shape is None for x in comparison.pair.specs} == {True, False}):
+            raise
+        try:
+            _compare_at(comparison, [0])
+        except Unjudged:
+            raise failed from None
+    raise Unjudged("it agrees where the inputs without a shape are scalars, and fails on another rank")
+
+
+def _compare_at(comparison: Comparison, ranks: Collection[int]) -> int:
     pair, agreed, has_differed, started = comparison.pair, 0, False, time.monotonic()
     reason = "its source takes none of the inputs that were made up"
     hints, unranked = Hints.of(comparison.index, pair.feed_names), [x.name for x in pair.specs if x.shape is None]
-    shapes = [dict.fromkeys(unranked, [None] * rank) for rank in (_RANKS if unranked else [0])]
+    shapes = [dict.fromkeys(unranked, [None] * rank) for rank in (ranks if unranked else [0])]
     makers = (InputMaker(pair.specs, x, pair.reference.ranges, 0, hints) for x in shapes)
     accepted = functools.partial(_has_proper_lengths, pair) if _takes_lengths(comparison.index) else pair.accepts
     for inputs in (x for maker in makers for x in maker.ordinary_few(accepted, comparison.excuses.is_long_enough)):
@@ -191,6 +213,7 @@ def _failed(failing: Failing, origin: Origin | None, reason: str | None) -> Fail
         f"input: {given}{', on its second run' * outcome.is_second_run}",
         cause,
         origin=origin,
+        is_loud=position is None,
         is_sure=position is None or outcome.is_second_run or bool(origin and origin.exact),
     )
 
