@@ -57,13 +57,13 @@ def by_stages(path, edit=lambda g: None):
     path.write_bytes(tf2onnx.optimizer.optimize_graph(g).make_model("m").SerializeToString())
 
 
-def by_tflite(path):
+def by_tflite(path, function=network, specs=(ROWS,)):
     module = tf.Module()
     converter = tf.lite.TFLiteConverter.from_concrete_functions(
-        [tf.function(network).get_concrete_function(ROWS)], module
+        [tf.function(function).get_concrete_function(*specs)], module
     )
     (lite := path.with_name("source.tflite")).write_bytes(converter.convert())
-    tf2onnx.convert.from_tflite(str(lite), output_path=str(path))
+    return tf2onnx.convert.from_tflite(str(lite), output_path=str(path))[0]
 
 
 def as_large_model(path):
@@ -156,6 +156,12 @@ def test_made_up_indices_that_tensorflow_does_not_check_prove_nothing():
     assert verdict_of(export(sparse_rows, *specs)).endswith("may not suit SparseReshape")
     with planted("Tanh", "no such mode"), pytest.raises(Error, match="does not load"):
         export(sparse_rows, *specs)
+
+
+def test_made_up_paddings_that_tflite_does_not_check_prove_nothing(tmp_path):
+    specs = tf.TensorSpec([4, 1, 5]), tf.TensorSpec([3, 2], tf.int32)
+    model = by_tflite(tmp_path / "m.onnx", lambda x, y: tf.pad(x, y, "SYMMETRIC"), specs)
+    assert verdict_of(model) == AGREES or "may not suit" in verdict_of(model)  # newer releases check them
 
 
 @pytest.mark.skipif(ORT_VERSION < (1, 18), reason="its If takes a condition of any shape")
