@@ -80,9 +80,6 @@ def test_it_is_exact(name):
 IMAGE = RANDOM.normal(size=(1, 7, 6, 2)).astype(f32)
 NEAR = {
     "a dilated convolution": lambda x: tf.nn.conv2d(x, np.ones((3, 2, 2, 1), f32), 1, "SAME", dilations=[2, 3]),
-    "a dilated depthwise one": lambda x: tf.raw_ops.DepthwiseConv2dNative(
-        input=x, filter=np.ones((2, 2, 2, 1), f32), strides=[1] * 4, padding="SAME", dilations=[1, 3, 3, 1]
-    ),
     "a mean in float64": lambda x: tf.reduce_mean(tf.cast(x, tf.float64), [2, 3]) + 1,
     "an ELU in float64": lambda x: tf.nn.elu(tf.cast(x, tf.float64)),
     "one number after a transposed convolution": lambda x: (
@@ -96,6 +93,16 @@ NEAR = {
 def test_it_runs(name):
     model, x = export(NEAR[name], tf.TensorSpec([1, None, None, 2])), IMAGE
     np.testing.assert_allclose(run(model, [x])[0], in_tensorflow(NEAR[name], x)[0], atol=1e-5)
+
+
+def test_a_dilated_depthwise_convolution_of_open_size():
+    options = {"filter": np.ones((2, 2, 2, 1), f32), "strides": [1] * 4, "padding": "SAME"}
+    model = export(
+        lambda x: tf.raw_ops.DepthwiseConv2dNative(input=x, dilations=[1, 3, 3, 1], **options),
+        tf.TensorSpec([1, None, None, 2]),
+    )
+    expected = tf.nn.depthwise_conv2d(IMAGE, dilations=[3, 3], **options)  # the raw op runs only with oneDNN
+    np.testing.assert_allclose(run(model, [IMAGE])[0], expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("options", [{}, {"depth_radius": 1, "bias": 2, "alpha": 1e-2, "beta": 0.75}])
