@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import itertools
 import logging
 import threading
 from collections import Counter
@@ -23,6 +24,7 @@ from .checks.faults import Fault
 _ATTRIBUTE = "_tf2onnx_floordiv"
 _lock = threading.RLock()  # tf2onnx keeps a model's functions and handlers in globals
 _running: ContextVar[Optional[Conversion]] = ContextVar("conversion", default=None)  # noqa: UP045
+_exports_so_far = itertools.count()
 _logger = logging.getLogger(NAME)
 _logger.setLevel(_logger.level or logging.INFO)
 
@@ -122,8 +124,11 @@ def whole_export(entry_point: str) -> Iterator[None]:
 
 @contextmanager
 def _quick_collections() -> Iterator[None]:
-    """Hides the objects so far from the garbage collector. Each pass over TensorFlow's takes a third of a second."""
-    if gc.get_freeze_count():  # the script has done that
+    """Hides the objects so far from the garbage collector. Each pass over TensorFlow's takes a third of a second.
+
+    Only a process's first export does so. Hiding resets the collector's counts, so a loop would free nothing.
+    """
+    if next(_exports_so_far) or gc.get_freeze_count():  # or the script has hidden them
         yield
         return
     gc.freeze()

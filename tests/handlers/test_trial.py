@@ -1,7 +1,6 @@
 """The trial: each export is run beside its source before it leaves."""
 
 import functools
-import gc
 import os
 import signal
 import sys
@@ -297,11 +296,29 @@ def test_it_leaves_no_trace(tmp_path, capfd):
     assert (states(), log.exists(), capfd.readouterr().out) == (before, False, "")
 
 
-def test_the_garbage_collector_is_left_as_it_was():
-    for change, is_frozen in ((gc.unfreeze, False), (gc.freeze, True)):  # the suite itself runs frozen
-        change()
-        export(network, ROWS)
-        assert bool(gc.get_freeze_count()) == is_frozen
+EXPORTS_IN_A_LOOP = """
+import gc, sys, weakref, tensorflow as tf, tf2onnx, tf2onnx_floordiv
+def export():
+    tf2onnx.convert.from_function(tf.function(lambda x: x // 2), [tf.TensorSpec([None], tf.int32)])
+if sys.argv[1] == "frozen":
+    gc.freeze()
+export()
+assert bool(gc.get_freeze_count()) == (sys.argv[1] == "frozen")
+garbage = tf.Module()
+garbage.itself, freed = garbage, weakref.ref(garbage)
+gc.collect(0)
+del garbage
+for _ in range(5):
+    export()
+assert freed() is None
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("state", ["frozen", "as it starts"])
+def test_the_garbage_collector_keeps_its_state_and_works_on(state):
+    result = python("-c", EXPORTS_IN_A_LOOP, state, TF2ONNX_FLOORDIV_TRIAL="0")
+    assert result.returncode == 0, result.stderr
 
 
 def test_exports_on_several_threads():
