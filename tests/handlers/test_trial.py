@@ -160,7 +160,7 @@ def test_made_up_indices_that_tensorflow_does_not_check_prove_nothing():
 def test_made_up_paddings_that_tflite_does_not_check_prove_nothing(tmp_path):
     specs = tf.TensorSpec([4, 1, 5]), tf.TensorSpec([3, 2], tf.int32)
     model = by_tflite(tmp_path / "m.onnx", lambda x, y: tf.pad(x, y, "SYMMETRIC"), specs)
-    assert verdict_of(model) == AGREES or "may not suit" in verdict_of(model)  # newer releases check them
+    assert verdict_of(model).startswith((AGREES, "not judged"))  # older releases give garbage, which varies
 
 
 @pytest.mark.skipif(ORT_VERSION < (1, 18), reason="its If takes a condition of any shape")
