@@ -42,11 +42,13 @@ _SOMETIMES: dict[str, Callable[[Any], Any]] = {
 
 def note_usual(g: Any, tf_graph: Any, shape_override: dict[str, Any]) -> None:
     """Notes the ranks that operands have if the inputs without a shape are scalars."""
-    needing = nodes_of([g], *_ALWAYS, *_LOOP_RESULTS) + [x for x in nodes_of([g], *_SOMETIMES) if _SOMETIMES[x.type](x)]
-    needing = [node for node in needing if None in map(g.get_shape, node.input)]
     scalars = {x.output[0]: () for x in nodes_of([g], "Placeholder") if x.output_shapes == [None]}
     current().has_shapeless_input = bool(scalars)
-    if not (needing and scalars):
+    if not scalars:
+        return
+    needing = nodes_of([g], *_ALWAYS, *_LOOP_RESULTS) + [x for x in nodes_of([g], *_SOMETIMES) if _SOMETIMES[x.type](x)]
+    needing = [node for node in needing if None in map(g.get_shape, node.input)]
+    if not needing:
         return
     try:
         usual = shape_inference.infer_shape(tf_loader.tf_reload_graph(tf_graph), shape_override | scalars)
