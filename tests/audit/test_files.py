@@ -99,6 +99,13 @@ def test_a_domain_that_is_not_text(tmp_path):
     assert_refused(cli("audit", tmp_path / "m.onnx"), "not UTF-8")
 
 
+def test_a_nodes_domain_that_is_not_text(tmp_path):
+    model = onnx.load(str(STOCK / "conv_lengths.onnx"))
+    model.graph.node[0].domain = "of.one.node"
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString().replace(b"of.one.node", b"of.one.nod\xff"))
+    assert_refused(cli("audit", tmp_path / "m.onnx"), "not UTF-8")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["conv_lengths", "loop_with_cond"])
 def test_a_model_with_a_few_bytes_changed(name, tmp_path):
